@@ -1,0 +1,1 @@
+"""A Jupyter shape debugger for PyTensor, PyMC and JAX."""

@@ -1,0 +1,1 @@
+"""Guarded compilation for JAX, and the calls that run it."""

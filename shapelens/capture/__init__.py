@@ -1,0 +1,1 @@
+"""Programs, their arguments, and the source lines they came from."""

@@ -1,0 +1,1 @@
+"""Which fixes apply, what they cost, and the order in which they are tried."""

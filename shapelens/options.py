@@ -1,0 +1,57 @@
+"""The options that the magic and the Python interface share."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from shapelens.errors import OptionError
+
+AUTO = "auto"
+FIXES = ("pin", "freeze", "dynamic_slice", "masked", "unroll")
+_DEVICE = re.compile(r"auto|(cpu|gpu)(:\d+)?")
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to treat a program. With no `fixes` it is only diagnosed."""
+
+    fixes: tuple[str, ...] = ()
+    device: str = AUTO
+    check: bool = True
+    bound: int | None = None
+
+    @classmethod
+    def parse(
+        cls,
+        fixes: str | Iterable[str] | None = None,
+        *,
+        device: str = AUTO,
+        check: bool = True,
+        bound: int | None = None,
+    ) -> Options:
+        """Validate what the user typed. `fixes` is `"auto"`, `"a,b"` or a list of names."""
+        if not (isinstance(device, str) and _DEVICE.fullmatch(device)):
+            raise OptionError(f"Unknown device {device!r}: use auto, cpu, gpu, cpu:N or gpu:N.")
+        if bound is not None and (type(bound) is not int or bound < 1):
+            raise OptionError(f"The bound must be a positive integer, not {bound!r}.")
+        return cls(() if fixes is None else _parse_fixes(fixes), device, check, bound)
+
+    def allows(self, fix: str) -> bool:
+        return fix == "pin" or fix in self.fixes or AUTO in self.fixes
+
+
+def _parse_fixes(fixes: str | Iterable[str]) -> tuple[str, ...]:
+    if isinstance(fixes, str):
+        fixes = fixes.split(",")
+    listed = fixes if isinstance(fixes, Iterable) else [fixes]
+    names = [str(name).strip() for name in listed] or [""]
+    known = (AUTO, *FIXES)
+    for name in names:
+        if name not in known:
+            close = get_close_matches(name, known, n=1)
+            advice = f"did you mean {close[0]}?" if close else f"use {', '.join(known)}."
+            raise OptionError(f"Unknown fix {name!r}: {advice}")
+    return (AUTO,) if AUTO in names else tuple(fix for fix in FIXES if fix in names)

@@ -1,0 +1,1 @@
+"""Text, JSON, DOT, HTML and widget views of a diagnosis."""
