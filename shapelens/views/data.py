@@ -1,0 +1,115 @@
+"""A diagnosis as JSON data. docs/report-format.md describes the fields."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from shapelens.analysis.findings import Blocker, Cause, Diagnosis, Offer, Run
+from shapelens.analysis.graph import Axis, Graph, Node
+from shapelens.capture.source import Location
+
+SCHEMA = 1
+
+Json = dict[str, Any]
+
+
+def to_dict(diagnosis: Diagnosis) -> Json:
+    """Strict JSON: lists, dictionaries, strings, finite numbers, booleans and None."""
+    return {
+        "schema": SCHEMA,
+        "name": diagnosis.name,
+        "blockers": [_blocker(blocker) for blocker in diagnosis.blockers],
+        "notes": [{"message": note.message, **_place(note.location)} for note in diagnosis.notes],
+        "graph": _graph(diagnosis.graph),
+        "run": _run(diagnosis.run) if diagnosis.run else None,
+    }
+
+
+def _place(location: Location | None) -> Json:
+    if location is None:
+        return dict.fromkeys(("file", "cell", "line", "source", "span"))
+    return {
+        "file": location.file,
+        "cell": location.cell,
+        "line": location.line,
+        "source": location.text,
+        "span": list(location.span) if location.span else None,
+    }
+
+
+def _blocker(blocker: Blocker) -> Json:
+    return {
+        "code": blocker.code,
+        "verdict": blocker.verdict,
+        "message": blocker.message,
+        "detail": blocker.detail,
+        **_place(blocker.location),
+        "library": _place(blocker.library_location) if blocker.library_location else None,
+        "type": blocker.type_text,
+        "node": blocker.node,
+        "cause": [_cause(cause) for cause in blocker.cause],
+        "path": list(blocker.path),
+        "fixes": list(blocker.fixes),
+        "offers": [_offer(offer) for offer in blocker.offers],
+        "mended_by": blocker.mended_by,
+    }
+
+
+def _cause(cause: Cause) -> Json:
+    return {
+        "name": cause.name,
+        "remark": cause.remark,
+        "node": cause.node,
+        **_place(cause.location),
+    }
+
+
+def _offer(offer: Offer) -> Json:
+    edits = [{"code": edit.code, **_place(edit.location)} for edit in offer.edits]
+    return {"fix": offer.fix, "title": offer.title, "cost": offer.cost, "edits": edits}
+
+
+def _graph(graph: Graph) -> Json:
+    return {
+        "nodes": [_node(node) for node in graph.nodes],
+        "clusters": [{"id": c.id, "label": c.label, "parent": c.parent} for c in graph.clusters],
+    }
+
+
+def _node(node: Node) -> Json:
+    return {
+        "id": node.id,
+        "role": node.role,
+        "label": node.label,
+        "name": node.name,
+        "dtype": node.dtype,
+        "axes": [_axis(axis) for axis in node.axes],
+        "class": node.shape_class.label,
+        "inputs": list(node.inputs),
+        "cluster": node.cluster,
+        "output": bool(node.is_output),
+        **_place(node.location),
+    }
+
+
+def _axis(axis: Axis) -> Json:
+    size = None if axis.size is None else int(axis.size)
+    return {"length": axis.length, "class": axis.shape_class.label, "size": size}
+
+
+def _run(run: Run) -> Json:
+    return {
+        "fixes": list(run.fixes),
+        "device": run.device,
+        "compilations": run.compilations,
+        "compile_seconds": _finite(run.compile_seconds),
+        "run_seconds": _finite(run.run_seconds),
+        "check": {"status": run.check.status, "message": run.check.message},
+        "lowers_for_cuda": run.lowers_for_cuda,
+        "graph": _graph(run.graph) if run.graph else None,
+    }
+
+
+def _finite(number: float) -> float | None:
+    return float(number) if math.isfinite(number) else None

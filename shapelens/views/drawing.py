@@ -1,0 +1,45 @@
+"""The picture of a diagnosis."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from xml.etree import ElementTree
+
+from shapelens.analysis.findings import Diagnosis
+from shapelens.views import dot, layout
+from shapelens.views.fold import fold
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """An SVG document, with its size in points."""
+
+    svg: str
+    width: float
+    height: float
+    focus: tuple[float, float]  # where to look first, as fractions of the width and height
+    hidden: int  # nodes that were folded away
+
+
+def draw(diagnosis: Diagnosis) -> Drawing:
+    """Draw the graph as it is now, that is with any fixes applied. Raises `LayoutError`."""
+    graph = (diagnosis.run and diagnosis.run.graph) or diagnosis.graph
+    blockers = sorted(diagnosis.blockers, key=lambda blocker: bool(blocker.mended_by))
+    folded = fold(graph, blockers)
+    svg = re.sub(r"<!--.*?-->\n", "", layout.to_svg(dot.source(graph, folded, blockers)))
+    try:
+        root = ElementTree.fromstring(svg)
+    except ElementTree.ParseError as error:
+        raise layout.LayoutError(f"Graphviz wrote invalid SVG: {error}") from error
+
+    width, height = map(float, root.attrib["viewBox"].split()[2:])
+    blamed = [blocker.node for blocker in blockers if blocker.node is not None]
+    outputs = [node.id for node in folded.nodes if node.is_output]
+    focus = (0.5, 0.0)
+    for node in (blamed or outputs)[:1]:
+        label = root.find(f".//*[@id='{dot.node_name(node)}']/{{*}}text")
+        if label is not None:
+            # Graphviz measures upwards from the bottom edge.
+            focus = (float(label.attrib["x"]) / width, 1 + float(label.attrib["y"]) / height)
+    return Drawing(svg, width, height, focus, folded.hidden)

@@ -1,0 +1,184 @@
+"""A diagnosis as HTML that needs no script and no network.
+
+An untrusted notebook loses style sheets and inline SVG. So the graph is an image, and the markup
+reads well unstyled. The page is built as a tree, so the user's text cannot become markup.
+"""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Iterator, Sequence
+from importlib.resources import files
+from xml.etree.ElementTree import Element, tostring
+
+from shapelens.analysis.findings import Blocker, Diagnosis, Note, Offer, Run
+from shapelens.views import excerpt, palette, wording
+from shapelens.views.drawing import Drawing, draw
+from shapelens.views.layout import LayoutError
+from shapelens.views.wording import NextStep, printable
+
+_PIXELS_PER_POINT = 1.15
+# A drawing shrinks to fit the page, down to this share of its size. Past that it scrolls.
+_SMALLEST_SCALE = 0.75
+
+Child = Element | str | None
+
+
+def render(diagnoses: Sequence[Diagnosis], next_step: NextStep | None = None) -> str:
+    """One panel for all of `diagnoses`."""
+    panel = _tag(
+        "div.shapelens.mathjax_ignore.tex2jax_ignore",
+        *map(_report, diagnoses),
+        _next_step(next_step) if next_step else None,
+    )
+    style = (files("shapelens.views") / "static" / "panel.css").read_text(encoding="utf-8")
+    return f"<style>{style}</style>{tostring(panel, encoding='unicode', method='html')}"
+
+
+def _tag(selector: str, *children: Child, **attributes: str) -> Element:
+    """An element, from a selector such as `div.note`."""
+    name, *classes = selector.split(".")
+    element = Element(name, {"class": " ".join(classes)} if classes else {})
+    element.attrib.update({key: printable(value) for key, value in attributes.items()})
+    for child in children:
+        if isinstance(child, Element):
+            element.append(child)
+        elif child and len(element):
+            element[-1].tail = (element[-1].tail or "") + printable(child)
+        elif child:
+            element.text = (element.text or "") + printable(child)
+    return element
+
+
+def _prose(text: str) -> Iterator[Child]:
+    """A sentence in which backticks mark code."""
+    for index, part in enumerate(re.split(r"`([^`]+)`", text)):
+        yield _tag("code", part) if index % 2 else part
+
+
+def _report(diagnosis: Diagnosis) -> Element:
+    failed = wording.is_blocked(diagnosis) or wording.is_wrong(diagnosis)
+    heading = _tag(
+        "div.sl-heading",
+        _tag("span.sl-state", "✕" if failed else "✓"),
+        " ",
+        _tag("code", _tag("b", diagnosis.name)),
+        " ",
+        _tag("span", wording.summary(diagnosis)),
+    )
+    findings = _tag(
+        "div.sl-findings",
+        *map(_blocker, diagnosis.blockers),
+        *map(_note, diagnosis.notes),
+        _run(diagnosis.run) if diagnosis.run else None,
+    )
+    body = _tag("div.sl-body", findings if len(findings) else None, *_figure(diagnosis))
+    return _tag(f"div.sl-report.{'sl-blocked' if failed else 'sl-mended'}", heading, body)
+
+
+def _blocker(blocker: Blocker) -> Element:
+    state = f"mended by {blocker.mended_by}" if blocker.mended_by else None
+    origin = blocker.library_location and f"built for you in {blocker.library_location}"
+    remarks = filter(None, (blocker.location, origin, state or wording.VERDICTS[blocker.verdict]))
+    rows = excerpt.rows(blocker)
+    return _tag(
+        f"div.sl-blocker.{'sl-mended' if blocker.mended_by else 'sl-blocked'}",
+        _tag("div.sl-message", _tag("b.sl-code", blocker.code), " ", *_prose(blocker.message)),
+        _tag("div.sl-faint", " · ".join(map(str, remarks))),
+        _tag("div.sl-excerpt", *map(_row, rows)) if rows else None,
+        _tag("div", *_prose(blocker.detail)) if blocker.detail else None,
+        *(_offer(offer, blocker) for offer in blocker.offers),
+    )
+
+
+def _row(row: excerpt.Row) -> Element:
+    marked = _tag("u.sl-marked", row.marked) if row.marked else None
+    remark = _tag("i.sl-remark", "← ", *_prose(row.remark)) if row.remark else None
+    return _tag(
+        "div.sl-row",
+        _tag("code.sl-number", str(row.number or "")),
+        " ",
+        _tag("span", _tag("code", row.before, marked, row.after), " ", remark),
+    )
+
+
+def _offer(offer: Offer, blocker: Blocker) -> Element:
+    edits = [
+        _tag(
+            "div.sl-edit",
+            _tag("div.sl-faint", f"or edit {edit.location or 'the source'}:"),
+            _tag("pre", *(_tag("div", line or " ") for line in edit.code.split("\n"))),
+        )
+        for edit in offer.edits
+    ]
+    cost = _tag("span", *_prose(wording.offer_cost(offer, blocker)))
+    return _tag("div.sl-offer", _tag("code", _tag("b", offer.title)), " ", cost, *edits)
+
+
+def _note(note: Note) -> Element:
+    place = _tag("span.sl-faint", f" {note.location}") if note.location else None
+    return _tag("div.sl-note", _tag("b", "Note "), *_prose(note.message), place)
+
+
+def _run(run: Run) -> Element:
+    facts = _tag("dl.sl-run")
+    for heading, value in wording.run_facts(run):
+        facts.extend([_tag("dt", heading), _tag("dd", *_prose(value))])
+    return facts
+
+
+def _next_step(step: NextStep) -> Element:
+    return _tag("div.sl-next", step.sentence, " ", _tag("code", step.code))
+
+
+def _figure(diagnosis: Diagnosis) -> Iterator[Element]:
+    if not diagnosis.graph.nodes:
+        return
+    try:
+        drawing = draw(diagnosis)
+    except LayoutError as error:
+        yield _tag("div.sl-figure.sl-faint", f"The graph is not drawn. {error}")
+        return
+    width = drawing.width * _PIXELS_PER_POINT
+    x, y = drawing.focus
+    canvas = _tag(
+        "div.sl-canvas",
+        _image(drawing, f"The graph of {diagnosis.name}: {wording.summary(diagnosis)}"),
+        _tag("span.sl-focus", style=f"left: {x:.1%}; top: {y:.1%}"),
+        style=f"max-width: {width:.0f}px; min-width: {width * _SMALLEST_SCALE:.0f}px",
+    )
+    yield _tag(
+        "div.sl-figure",
+        _tag("div.sl-viewport", canvas, tabindex="0"),
+        _legend(diagnosis, drawing),
+        style=f"--sl-width: {width * _SMALLEST_SCALE:.0f}px",
+    )
+
+
+def _image(drawing: Drawing, description: str) -> Element:
+    encoded = base64.b64encode(drawing.svg.encode()).decode()
+    return _tag("img", src=f"data:image/svg+xml;base64,{encoded}", alt=description)
+
+
+def _legend(diagnosis: Diagnosis, drawing: Drawing) -> Element:
+    legend = [
+        _tag(
+            "span.sl-key",
+            f"{look.glyph} {shape_class.label}".strip(),
+            title=f"The shape {look.meaning}",
+            style=f"background-color: {look.fill}; color: {palette.INK}; border-color: {look.border}",
+        )
+        for shape_class, look in palette.LOOKS.items()
+    ]
+    if wording.is_blocked(diagnosis):
+        legend.append(_path_key(palette.BLOCKED, "cause to blocker"))
+    if any(blocker.mended_by for blocker in diagnosis.blockers):
+        legend.append(_path_key(palette.MENDED, "mended"))
+    if drawing.hidden:
+        legend.append(_tag("span", f"{wording.counted(drawing.hidden, 'node')} folded"))
+    return _tag("div.sl-legend", *(part for key in legend for part in (key, " ")))
+
+
+def _path_key(colour: str, meaning: str) -> Element:
+    return _tag("span", _tag("b", "━━ ", style=f"color: {colour}"), meaning)

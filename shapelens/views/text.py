@@ -1,0 +1,75 @@
+"""A diagnosis as plain text, in the manner of rustc."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Iterator
+
+from shapelens.analysis.findings import Blocker, Diagnosis, Note, Run
+from shapelens.views import excerpt, wording
+from shapelens.views.wording import printable
+
+_WIDTH = 96
+
+
+def render(diagnosis: Diagnosis) -> str:
+    """The whole diagnosis. It holds no terminal escapes, whatever the user's names hold."""
+    paragraphs = [
+        [f"{diagnosis.name}: {wording.summary(diagnosis)}"],
+        *map(_blocker, diagnosis.blockers),
+        map(_note, diagnosis.notes),
+        _run(diagnosis.run) if diagnosis.run else [],
+    ]
+    texts = ("\n".join(printable(line).rstrip() for line in lines) for lines in paragraphs)
+    return "\n\n".join(filter(None, texts))
+
+
+def _blocker(blocker: Blocker) -> Iterator[str]:
+    heading, place = f"{blocker.code}  {blocker.message}", str(blocker.location or "")
+    if len(heading) + len(place) + 2 <= _WIDTH:
+        yield heading + place.rjust(_WIDTH - len(heading))
+    else:
+        yield heading
+        if place:
+            yield f"      ┌ {place}"
+    yield from _excerpt(excerpt.rows(blocker))
+    if blocker.library_location:
+        yield f"  Built for you in {blocker.library_location}."
+    if blocker.detail:
+        yield f"  {blocker.detail}"
+    if blocker.mended_by and blocker.mended_by not in blocker.fixes:
+        yield f"  Mended by {blocker.mended_by}."
+    yield from _offers(blocker)
+
+
+def _excerpt(rows: list[excerpt.Row]) -> Iterator[str]:
+    for row in rows:
+        line = f"{row.number or '':>5} │ {row.text}"
+        if row.marked:
+            yield line
+            yield f"      │ {' ' * _columns(row.before)}{'^' * _columns(row.marked)} {row.remark}"
+        else:
+            yield f"{line:<45}  ← {row.remark}" if row.remark else line
+
+
+def _offers(blocker: Blocker) -> Iterator[str]:
+    width = max((len(offer.title) for offer in blocker.offers), default=0) + 2
+    for offer in blocker.offers:
+        yield f"  {f'[{offer.title}]':<{width}}  {wording.offer_cost(offer, blocker)}"
+        for edit in offer.edits:
+            yield f"      or edit {edit.location or 'the source'}:"
+            yield from (f"        {line}" for line in edit.code.split("\n"))
+
+
+def _note(note: Note) -> str:
+    return f"note: {note.message}" + (f" ({note.location})" if note.location else "")
+
+
+def _run(run: Run) -> list[str]:
+    return [f"  {heading:<14}{value}" for heading, value in wording.run_facts(run)]
+
+
+def _columns(text: str) -> int:
+    """How wide a terminal prints `text`."""
+    spacing = (character for character in text if not unicodedata.combining(character))
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in spacing)

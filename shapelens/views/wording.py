@@ -1,0 +1,82 @@
+"""The sentences that the text view and the HTML view share."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from shapelens.analysis.findings import Blocker, Diagnosis, Offer, Run, Verdict
+
+VERDICTS: dict[Verdict, str] = {
+    "jax-limit": "a limit of JAX",
+    "mistake": "wrong on every backend",
+    "unsupported": "not supported on JAX",
+    "wrong-result": "stock JAX mode gives a wrong result",
+}
+
+# Control characters, lone surrogates and non-characters: terminals obey them, and XML forbids them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class NextStep:
+    """A closing sentence, and the line of code that it asks for."""
+
+    sentence: str
+    code: str
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with unprintable characters written as in a Python string."""
+    return _UNPRINTABLE.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def is_blocked(diagnosis: Diagnosis) -> bool:
+    return any(not blocker.mended_by for blocker in diagnosis.blockers)
+
+
+def is_wrong(diagnosis: Diagnosis) -> bool:
+    return diagnosis.run is not None and diagnosis.run.check.status == "differs"
+
+
+def summary(diagnosis: Diagnosis) -> str:
+    """The state of a program in a few words, such as "2 blockers, 1 mended"."""
+    total = len(diagnosis.blockers)
+    mended = sum(bool(blocker.mended_by) for blocker in diagnosis.blockers)
+    words = counted(total, "blocker") if total else "no blockers"
+    if mended:
+        words += ", mended" if mended == total else f", {mended} mended"
+    return f"{words}, but the result differs from the reference" if is_wrong(diagnosis) else words
+
+
+def offer_cost(offer: Offer, blocker: Blocker) -> str:
+    if offer.fix == blocker.mended_by:
+        return f"applied: {offer.cost}"
+    recommended = offer is blocker.offers[0] and len(blocker.offers) > 1
+    return f"recommended: {offer.cost}" if recommended else offer.cost
+
+
+def run_facts(run: Run) -> list[tuple[str, str]]:
+    """What happened on JAX, as pairs of a heading and a value."""
+    facts = [("Fixes", ", ".join(run.fixes))] if run.fixes else []
+    facts += [("Check", run.check.message), ("Device", run.device)]
+    if run.lowers_for_cuda is not None:
+        facts.append(
+            ("CUDA", "lowers for CUDA" if run.lowers_for_cuda else "does not lower for CUDA")
+        )
+    compilations = counted(run.compilations, "compilation")
+    return [
+        *facts,
+        ("Compile time", f"{duration(run.compile_seconds)} ({compilations})"),
+        ("Run time", f"{duration(run.run_seconds)} (last call)"),
+    ]
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995e-3:
+        return f"{seconds * 1e6:.0f} µs"
+    return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:,.1f} s"
