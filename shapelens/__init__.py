@@ -1,1 +1,105 @@
-"""A Jupyter shape debugger for PyTensor, PyMC and JAX."""
+"""ShapeLens: a shape debugger for PyTensor, PyMC and JAX.
+
+In a notebook, `%load_ext shapelens` and put `%%jaxshape` on a cell. Importing this package changes
+nothing global, and imports neither PyTensor nor JAX.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from shapelens.errors import BlockedError, RecompileWarning, ShapeLensError
+from shapelens.options import AUTO, Options
+from shapelens.report import Report
+
+__all__ = [
+    "BlockedError",
+    "RecompileWarning",
+    "Report",
+    "ShapeLensError",
+    "diagnose",
+    "fixing",
+    "last_reports",
+    "mode",
+]
+
+
+def diagnose(target: Any, *example_args: Any) -> Report:
+    """Report what keeps `target` from running on JAX. Nothing is updated or drawn.
+
+    `target` is a PyTensor function, one or more graph variables, or a JAX function. Without
+    `example_args`, shapes that the target does not state stay symbolic.
+
+    >>> print(shapelens.diagnose(f, np.arange(10.0), 3))
+    """
+    from shapelens.frontends import examine
+
+    return Report(examine(target, example_args or None, None, Options())[0])
+
+
+def mode(
+    fixes: str | Iterable[str] = AUTO,
+    *,
+    device: str = AUTO,
+    check: bool = True,
+    bound: int | None = None,
+) -> Any:
+    """A PyTensor mode that compiles for JAX, with fixes.
+
+    `fixes` is `auto`, or some of `pin`, `freeze`, `dynamic_slice` and `masked`. `device` is `auto`,
+    `cpu`, `gpu`, or one such as `cpu:1`. With `check`, the first call under each fix is compared
+    with the reference. `bound` limits the run-time lengths for which no limit can be inferred.
+
+    >>> f = pytensor.function([x, n], x[:n].mean(), mode=shapelens.mode())
+    """
+    from shapelens.backend.pytensor.linker import lens_mode
+
+    return lens_mode(Options.parse(fixes, device=device, check=check, bound=bound))
+
+
+@contextmanager
+def fixing(
+    fixes: str | Iterable[str] = AUTO,
+    *,
+    device: str = AUTO,
+    check: bool = True,
+    bound: int | None = None,
+) -> Iterator[None]:
+    """Do for a block of code what `%%jaxshape --fix` does for a cell. Options are as for `mode`.
+
+    >>> with shapelens.fixing():
+    ...     f = pytensor.function([x, n], x[:n].mean(), mode="JAX")
+    """
+    from shapelens.session import Session
+
+    session = Session(Options.parse(fixes, device=device, check=check, bound=bound))
+    try:
+        with session:
+            yield
+    finally:
+        session.finish()
+
+
+def last_reports() -> list[Report]:
+    """The reports of the last `%%jaxshape` cell or `fixing` block, also if it failed."""
+    from shapelens import session
+
+    return session.last_reports()
+
+
+def load_ipython_extension(shell: Any) -> None:
+    from shapelens import magic
+    from shapelens.compat.pytensor_origins import recording
+
+    recording.hold(shell)
+    magic.register(shell)
+
+
+def unload_ipython_extension(shell: Any) -> None:
+    from shapelens import magic
+    from shapelens.compat.pytensor_origins import recording
+
+    magic.unregister(shell)
+    recording.release(shell)

@@ -1,0 +1,36 @@
+"""Choose the device to run on, and name the one that an array is on."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax
+
+from shapelens.errors import OptionError
+from shapelens.options import AUTO
+
+
+def resolve(name: str) -> Any:
+    """The device called `name`. For `auto` it is None: JAX itself prefers a GPU."""
+    if name == AUTO:
+        return None
+    platform, _, number = name.partition(":")
+    try:
+        devices = jax.local_devices(backend=platform)
+    except RuntimeError:
+        advice = 'Install JAX for CUDA with `pip install -U "jax[cuda12]"` and restart Python'
+        remedy = advice if platform == "gpu" else "Add it to JAX_PLATFORMS"
+        raise OptionError(
+            f"JAX sees no {platform.upper()}. {remedy}, or choose the device auto."
+        ) from None
+    if int(number or 0) >= len(devices):
+        seen = ", ".join(f"{platform}:{index}" for index in range(len(devices)))
+        raise OptionError(f"There is no device {name}: JAX sees {seen}.")
+    return devices[int(number or 0)]
+
+
+def name_of(results: Any) -> str:
+    """Where the arrays in `results` are, such as `cpu:0`."""
+    arrays = [leaf for leaf in jax.tree.leaves(results) if isinstance(leaf, jax.Array)]
+    devices = {device for array in arrays for device in array.devices()} or {jax.devices()[0]}
+    return ", ".join(sorted(f"{device.platform}:{device.id}" for device in devices))

@@ -1,0 +1,45 @@
+"""One front end per kind of program. Each ties capture, analysis, fixes and backend together."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Protocol
+
+from shapelens.errors import TargetError
+from shapelens.frontends import pytensor_functions
+from shapelens.options import Options
+from shapelens.report import Subject
+
+if TYPE_CHECKING:
+    from shapelens.session import Session
+
+Examined = tuple[Subject, Callable[..., Any] | None]
+
+
+class FrontEnd(Protocol):
+    def watch(self, session: Session) -> AbstractContextManager[Any]:
+        """Hooks that append to `session.subjects`, and apply `session.options`."""
+
+    def examine(
+        self, target: Any, arguments: tuple[Any, ...] | None, name: str | None, options: Options
+    ) -> Examined | None:
+        """The subject, and the fixed target if `options` has fixes. None for another's target."""
+
+    def examine_failure(self, session: Session, error: BaseException) -> bool:
+        """Add a subject for an error that no hook saw coming, if there is one to add."""
+
+
+FRONT_ENDS: tuple[FrontEnd, ...] = (pytensor_functions,)
+
+
+def examine(
+    target: Any, arguments: tuple[Any, ...] | None, name: str | None, options: Options
+) -> Examined:
+    for front_end in FRONT_ENDS:
+        if examined := front_end.examine(target, arguments, name, options):
+            return examined
+    raise TargetError(
+        f"ShapeLens cannot examine {name or 'this'}, of type {type(target).__name__}: give it a "
+        "PyTensor function or variable, or a JAX function."
+    )

@@ -1,0 +1,69 @@
+"""Watch a stretch of the user's code, and collect a report on each program that it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from shapelens.backend import devices
+from shapelens.frontends import FRONT_ENDS, examine
+from shapelens.options import Options
+from shapelens.report import Report, Subject
+
+_last_reports: list[Report] = []
+
+
+def last_reports() -> list[Report]:
+    return list(_last_reports)
+
+
+class Session:
+    """Inside `with session:` every front end's hooks are on. `only` picks a program by name."""
+
+    def __init__(
+        self,
+        options: Options,
+        namespace: Mapping[str, Any] | None = None,
+        only: str | None = None,
+    ) -> None:
+        devices.resolve(options.device)
+        self.options = options
+        self.namespace = {} if namespace is None else namespace
+        self.only = only
+        self.subjects: list[Subject] = []
+        self._hooks = ExitStack()
+
+    def __enter__(self) -> Session:
+        _last_reports.clear()
+        with ExitStack() as hooks:
+            for front_end in FRONT_ENDS:
+                hooks.enter_context(front_end.watch(self))
+            self._hooks = hooks.pop_all()
+        return self
+
+    def __exit__(self, *exception: Any) -> None:
+        self._hooks.close()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.subjects
+
+    def wants(self, name: str | None) -> bool:
+        return self.only is None or name == self.only
+
+    def add(self, target: Any, name: str | None) -> Callable[..., Any] | None:
+        """Examine something that no hook saw. With fixes, return it fixed, if it is callable."""
+        subject, fixed = examine(target, None, name, self.options)
+        self.subjects.append(subject)
+        return fixed
+
+    def stopped(self, error: BaseException) -> bool:
+        """Whether a report accounts for the error that ended the code."""
+        return any(subject.explains(error) for subject in self.subjects) or any(
+            front_end.examine_failure(self, error) for front_end in FRONT_ENDS
+        )
+
+    def finish(self) -> list[Report]:
+        _last_reports[:] = map(Report, self.subjects)
+        return last_reports()
