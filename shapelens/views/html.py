@@ -167,7 +167,7 @@ def _legend(diagnosis: Diagnosis, drawing: Drawing) -> Element:
             "span.sl-key",
             f"{look.glyph} {shape_class.label}".strip(),
             title=f"The shape {look.meaning}",
-            style=f"background-color: {look.fill}; color: {palette.INK}; border-color: {look.border}",
+            style=f"background: {look.fill}; color: {palette.INK}; border-color: {look.border}",
         )
         for shape_class, look in palette.LOOKS.items()
     ]

@@ -1,0 +1,141 @@
+"""`%%jaxshape` and `%jaxshape`. Loading them imports neither JAX nor PyTensor."""
+
+from __future__ import annotations
+
+from collections import deque
+from functools import partial
+from typing import TYPE_CHECKING
+
+from IPython.core.error import UsageError
+from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand
+from IPython.display import display
+
+from shapelens.compat.ipython import running_cell_number, show_instead
+from shapelens.errors import OptionError
+from shapelens.notebook import output
+from shapelens.notebook.awaiting import await_magic, run_now
+from shapelens.notebook.cell import Cell
+from shapelens.notebook.choices import buttons
+from shapelens.notebook.command import Command
+from shapelens.notebook.job import Job, Outcome
+from shapelens.notebook.kernel import Request
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import ExecutionInfo, InteractiveShell
+
+    from shapelens.notebook.panel import Panel
+    from shapelens.session import Session
+
+_MAX_LIVE_PANELS = 50
+
+
+def register(shell: InteractiveShell) -> None:
+    unregister(shell)
+    magics = ShapeLensMagics(shell)
+    shell.register_magics(magics)
+    shell.events.register("pre_run_cell", magics.before_cell)
+    shell.input_transformers_post.append(magics.transformer)
+
+
+def unregister(shell: InteractiveShell) -> None:
+    magics = shell.magics_manager.registry.pop(ShapeLensMagics.__name__, None)
+    if magics is None:
+        return
+    for table in shell.magics_manager.magics.values():
+        table.pop("jaxshape", None)
+    shell.configurables.remove(magics)
+    shell.events.unregister("pre_run_cell", magics.before_cell)
+    shell.input_transformers_post.remove(magics.transformer)
+    while magics.panels:
+        magics.panels.pop().close()
+
+
+@magics_class
+class ShapeLensMagics(Magics):
+    def __init__(self, shell: InteractiveShell) -> None:
+        super().__init__(shell)
+        self.panels: deque[Panel] = deque()
+        self.transformer = partial(await_magic, shell)
+        self._editor_text = ""
+
+    @no_var_expand
+    @line_cell_magic
+    def jaxshape(self, line: str, body: str | None = None) -> object:
+        """Find the shapes that JAX cannot compile, draw them, and fix them.
+
+        Usage::
+
+            %%jaxshape [NAME] [options]    run this cell and examine what it sends to JAX
+            %jaxshape NAME [options]       examine something that an earlier cell built
+
+        Options::
+
+            --fix auto|FIX[,FIX...]   run with pin, freeze, dynamic_slice, masked or unroll
+            --device DEVICE           auto, cpu, gpu, cpu:N or gpu:N
+            --bound N                 the length to which masked pads
+            --no-check                do not compare a fixed function with the reference
+            --text                    show text only
+
+        Without --fix the cell stops at the first call that cannot run.
+        """
+        try:
+            command = Command.parse("%jaxshape" if body is None else "%%jaxshape", line)
+            job = Job(self.shell, command, None if body is None else self._compile(body))
+            session = job.open_session()
+        except OptionError as error:
+            raise UsageError(str(error)) from None
+        if job.cell and job.cell.awaits:
+            return self._run_awaiting(job, session)
+        return self._conclude(job, run_now(job.run(session)))
+
+    def before_cell(self, info: ExecutionInfo) -> None:
+        """Note the cell's text, and close the panels that an earlier run of it left."""
+        self._editor_text = info.raw_cell
+        for panel in list(self.panels):
+            if panel.request.is_for(info.cell_id, info.raw_cell):
+                self.panels.remove(panel)
+                panel.close()
+
+    def _compile(self, body: str) -> Cell:
+        # IPython drops the blank lines above a cell magic, but the editor counts them.
+        above = self._editor_text[: max(self._editor_text.find("%%jaxshape"), 0)].count("\n")
+        try:
+            cell = Cell.compile(self.shell, body, above + 2, running_cell_number(self.shell))
+        except SyntaxError as error:
+            show_instead(self.shell, error, self.shell.showsyntaxerror)
+            raise
+        if cell.is_empty:
+            raise OptionError(
+                "The cell is empty: put code below %%jaxshape, or use %jaxshape NAME."
+            )
+        return cell
+
+    async def _run_awaiting(self, job: Job, session: Session) -> object:
+        return self._conclude(job, await job.run(session))
+
+    def _conclude(self, job: Job, outcome: Outcome) -> object:
+        if outcome.diagnoses or outcome.error is None:
+            self._show(job, outcome)
+        if outcome.error is not None:
+            show_instead(self.shell, outcome.error, partial(job.show_error, outcome))
+            raise outcome.error
+        return outcome.value
+
+    def _show(self, job: Job, outcome: Outcome) -> None:
+        bundle = output.bundle(outcome.diagnoses, job.command, typed=job.command)
+        handle = display(bundle, raw=True, display_id=True)
+        request = Request.current(self.shell)
+        if (
+            request is None
+            or job.command.text
+            or not buttons(outcome.diagnoses, job.command.options)
+        ):
+            return
+        from shapelens.notebook.panel import Panel  # imports anywidget
+
+        panel = Panel(job, request, handle, bundle)
+        panel.offer(outcome.diagnoses, job.command.options)
+        display(panel.controls)
+        self.panels.append(panel)
+        if len(self.panels) > _MAX_LIVE_PANELS:
+            self.panels.popleft().close()

@@ -1,0 +1,1 @@
+"""Running a cell under ShapeLens, and keeping its panel."""

@@ -1,0 +1,52 @@
+"""The buttons of a panel: for each fix on offer, a set of fixes that mends all that can be."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from shapelens.analysis.findings import Blocker, Diagnosis
+from shapelens.options import Options
+
+
+@dataclass(frozen=True)
+class Choice:
+    fixes: tuple[str, ...]
+    label: str
+    cost: str
+
+
+def buttons(diagnoses: Sequence[Diagnosis], options: Options) -> list[Choice]:
+    """The choices, and for what has run with `options`, a way to run it on another device."""
+    again = Choice(options.fixes, "Run again", "with the same fixes, on the chosen device")
+    return choices(diagnoses) + ([again] if any(diagnosis.run for diagnosis in diagnoses) else [])
+
+
+def choices(diagnoses: Sequence[Diagnosis]) -> list[Choice]:
+    """The recommended choice comes first. Fixes that are in use already are not offered again."""
+    blockers = [b for diagnosis in diagnoses for b in diagnosis.blockers if b.offers]
+    in_use = {blocker.mended_by for blocker in blockers}
+    recommended = [blocker.fixes[0] for blocker in blockers]
+    offered = dict.fromkeys([*recommended, *(fix for b in blockers for fix in b.fixes)])
+    found: dict[tuple[str, ...], Choice] = {}
+    for fix in offered:
+        choice = _covering(fix, blockers)
+        if set(choice.fixes) != in_use and set(choice.fixes) | {"pin"} != in_use:
+            found.setdefault(choice.fixes, choice)
+    return list(found.values())
+
+
+def _covering(fix: str, blockers: Sequence[Blocker]) -> Choice:
+    """`fix`, with the recommended fix of each blocker that it leaves."""
+    chosen = [fix]
+    for blocker in blockers:
+        if not set(chosen) & set(blocker.fixes):
+            chosen.append(blocker.fixes[0])
+    if len(chosen) > 1 and "pin" in chosen:
+        chosen.remove("pin")  # every other fix implies it
+    offers = {name: [o for b in blockers for o in b.offers if o.fix == name] for name in chosen}
+    # "freeze first" says more than "freeze", as long as it is the whole truth.
+    titles = {name: {offer.title for offer in offers[name]} for name in chosen}
+    label = " + ".join(min(titles[name]) if len(titles[name]) == 1 else name for name in chosen)
+    costs = dict.fromkeys(offer.cost for name in chosen for offer in offers[name])
+    return Choice(Options.parse(chosen).fixes, label, "; ".join(costs))

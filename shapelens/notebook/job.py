@@ -1,0 +1,122 @@
+"""One use of the magic: run its code under a session, and say what came of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+from IPython.core.error import UsageError
+
+from shapelens.analysis.findings import Diagnosis
+from shapelens.compat.ipython import show_error_line
+from shapelens.errors import BlockedError, TargetError
+from shapelens.notebook.cell import Cell
+from shapelens.notebook.command import Command
+from shapelens.views.wording import printable
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from shapelens.session import Session
+
+_MAX_ERROR_LENGTH = 300
+
+
+@dataclass(frozen=True)
+class Outcome:
+    diagnoses: tuple[Diagnosis, ...]  # those to show
+    value: object = None  # to show as the cell's
+    error: BaseException | None = None
+    explained: bool = False  # the diagnoses take the place of the error's traceback
+
+
+@dataclass(frozen=True)
+class Job:
+    shell: InteractiveShell
+    command: Command
+    cell: Cell | None = None  # None for `%jaxshape NAME`
+
+    def open_session(self) -> Session:
+        """Raises `OptionError` if the device is not there."""
+        from shapelens.session import Session
+
+        return Session(self.command.options, namespace=self.shell.user_ns, only=self.command.name)
+
+    async def run(self, session: Session) -> Outcome:
+        """Whatever ends the code, an interrupt too, is in the outcome and not raised."""
+        value, error = None, None
+        try:
+            with session:
+                if self.cell:
+                    value, error = await self.cell.run(self.shell)
+                if error is None and session.is_empty:
+                    value = self._add_target(session, value)
+                explained = isinstance(error, Exception) and session.stopped(error)
+        except BaseException as raised:
+            error, explained = raised, isinstance(raised, Exception) and session.stopped(raised)
+        diagnoses = tuple(report.diagnosis for report in session.finish())
+
+        if error is None:
+            return Outcome(diagnoses, None if self.cell and self.cell.quiet else value)
+        if explained:
+            return Outcome(diagnoses, error=_one_line(error, diagnoses), explained=True)
+        # An unrelated error is not buried under reports that have nothing to say.
+        worth_showing = isinstance(error, Exception) and any(d.blockers for d in diagnoses)
+        return Outcome(diagnoses if worth_showing else (), error=error)
+
+    def show_error(self, outcome: Outcome) -> None:
+        """Show the outcome's error as IPython would have, without the magic's own frames."""
+        error = outcome.error
+        if error is None:
+            return
+        if outcome.explained:
+            show_error_line(self.shell, error)
+            return
+        traceback = (self.cell and self.cell.own_traceback(error)) or error.__traceback__
+        try:
+            raise error
+        except BaseException:
+            # IPython takes the frames of a SyntaxError from the error being handled.
+            error.__traceback__ = traceback
+            self.shell.showtraceback(tb_offset=0, running_compiled_code=True)
+
+    def _add_target(self, session: Session, value: object) -> object:
+        """Examine NAME, or else the cell's last value. Returns that value, fixed if it has been."""
+        namespace, last_name = self.shell.user_ns, self.cell and self.cell.last_name
+        if name := self.command.name:
+            try:
+                fixed = session.add(self._look_up(name), name)
+            except TargetError as error:
+                raise UsageError(str(error)) from None
+        elif value is not None:
+            name = last_name
+            try:
+                fixed = session.add(value, name or "last value")
+            except TargetError:
+                return value
+        else:
+            return value
+        if fixed is None:
+            return value
+        if name:
+            namespace[name] = fixed
+        return fixed if self.cell and name == last_name else value
+
+    def _look_up(self, name: str) -> object:
+        namespace = self.shell.user_ns
+        if name in namespace:
+            return namespace[name]
+        close = get_close_matches(name, [key for key in namespace if isinstance(key, str)], n=1)
+        advice = f"did you mean {close[0]}?" if close else "run the code that builds it first."
+        raise UsageError(f"The name {name!r} is not defined: {advice}")
+
+
+def _one_line(error: BaseException, diagnoses: tuple[Diagnosis, ...]) -> BlockedError:
+    """A fresh error, which keeps none of the failed call's frames and arrays alive."""
+    blockers = [blocker for diagnosis in diagnoses for blocker in diagnosis.blockers]
+    remaining = [blocker for blocker in blockers if not blocker.mended_by]
+    text = printable(
+        str(error if isinstance(error, BlockedError) or not remaining else remaining[-1])
+    )
+    return BlockedError(text if len(text) <= _MAX_ERROR_LENGTH else f"{text[:_MAX_ERROR_LENGTH]}…")

@@ -1,0 +1,130 @@
+"""A live panel: the magic's output, with controls below it that rerun the cell."""
+
+from __future__ import annotations
+
+import threading
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Any
+
+from IPython.display import DisplayHandle, clear_output, display
+
+from shapelens.analysis.findings import Diagnosis
+from shapelens.errors import OptionError
+from shapelens.notebook import output
+from shapelens.notebook.choices import buttons
+from shapelens.notebook.job import Job
+from shapelens.notebook.kernel import Request
+from shapelens.options import AUTO, Options
+from shapelens.views.controls import Controls
+from shapelens.views.display import Bundle
+
+
+class Panel:
+    """Holds code and rendered output, and none of the cell's arrays."""
+
+    def __init__(self, job: Job, request: Request, handle: DisplayHandle, bundle: Bundle) -> None:
+        self.request = request
+        self._typed = job
+        self._handle = handle
+        self._bundle = bundle
+        self._rerunning = threading.Lock()
+        self._closed = False
+        self.controls = Controls(
+            device=job.command.options.device,
+            devices=_devices(job.command.options.device),
+            effect=_effect(job),
+            source=request.source if job.cell else "",
+        )
+        self.controls.on_msg(lambda _widget, content, _buffers: self.click(content))
+
+    def offer(self, diagnoses: tuple[Diagnosis, ...], options: Options) -> None:
+        """Set the buttons for `diagnoses`, which came of running with `options`."""
+        self.controls.choices = [
+            {"fixes": list(choice.fixes), "label": choice.label, "cost": choice.cost}
+            for choice in buttons(diagnoses, options)
+        ]
+        remaining = (b for diagnosis in diagnoses for b in diagnosis.blockers if not b.mended_by)
+        self.controls.urgent = any(blocker.offers for blocker in remaining)
+
+    def click(self, content: dict[str, Any]) -> None:
+        """Act on a button. `content["source"]` is the cell as it is now, where the page knows."""
+        if self._closed or not self._rerunning.acquire(blocking=False):
+            return
+        try:
+            job = self._job_for(content)
+        except OptionError as error:
+            self._finish(problem=str(error))
+            return
+        self.controls.progress = "Waiting for the kernel…"
+        self.request.resume(lambda: self._rerun(job)).add_done_callback(self._rerun_ended)
+
+    def close(self) -> None:
+        """Remove the controls. A click that is still waiting for the kernel does nothing."""
+        self._closed = True
+        self.controls.close()
+
+    def _job_for(self, content: dict[str, Any]) -> Job:
+        chosen = Options.parse(content.get("fixes") or None, device=content.get("device", AUTO))
+        command = output.with_choice(self._typed.command, chosen.fixes, chosen.device)
+        if content.get("source") not in (None, self.request.source):
+            raise OptionError(
+                f"Nothing was run: the cell has been edited. Run it again, or run it with {command}"
+            )
+        return replace(self._typed, command=command)
+
+    async def _rerun(self, job: Job) -> None:
+        if self._closed:
+            return
+        session = job.open_session()
+        self.controls.progress = f"Compiling and running {job.command}"
+        # Start the cell's output afresh, as a run does, but keep the panel in view meanwhile.
+        clear_output(wait=True)
+        self._handle.display(self._bundle, raw=True)
+        display(self.controls)
+
+        outcome = await job.run(session)
+        if outcome.diagnoses:
+            self._bundle = output.bundle(outcome.diagnoses, job.command, self._typed.command)
+            self._handle.update(self._bundle, raw=True)
+            self.offer(outcome.diagnoses, job.command.options)
+        if outcome.value is not None:
+            display(outcome.value)
+        job.show_error(outcome)
+
+        failure = outcome.error and f"{type(outcome.error).__name__}: {outcome.error}"
+        findings = self._bundle["text/plain"] if outcome.diagnoses else None
+        self.controls.transcript = "\n\n".join(filter(None, (findings, failure)))
+
+    def _rerun_ended(self, future: Future[None]) -> None:
+        error = None if future.cancelled() else future.exception()
+        if error is None or isinstance(error, OptionError):
+            self._finish(problem=str(error or ""))
+        else:
+            self._finish(problem=f"The rerun failed. {type(error).__name__}: {error}")
+
+    def _finish(self, problem: str) -> None:
+        self._rerunning.release()
+        if not self._closed:
+            self.controls.progress = ""
+            self.controls.send({"problem": problem})
+
+
+def _effect(job: Job) -> str:
+    if job.cell:
+        return "A click reruns the cell, side effects included."
+    return f"A click reruns this line, and binds {job.command.name} to the fixed function."
+
+
+def _devices(chosen: str) -> list[str]:
+    """`gpu` is listed even if there is none: choosing it tells how to get one."""
+    import jax
+
+    platforms = [jax.devices(kind) for kind in {"cpu", jax.default_backend()}]
+    numbered = [
+        f"{device.platform}:{index}"
+        for devices in platforms
+        if len(devices) > 1
+        for index, device in enumerate(devices)
+    ]
+    return list(dict.fromkeys([AUTO, "cpu", "gpu", *sorted(numbered), chosen]))
