@@ -52,9 +52,9 @@ class Job:
                     value, error = await self.cell.run(self.shell)
                 if error is None and session.is_empty:
                     value = self._add_target(session, value)
-                explained = isinstance(error, Exception) and session.stopped(error)
         except BaseException as raised:
-            error, explained = raised, isinstance(raised, Exception) and session.stopped(raised)
+            error = raised
+        explained = isinstance(error, Exception) and session.stopped(error)
         diagnoses = tuple(report.diagnosis for report in session.finish())
 
         if error is None:
@@ -83,7 +83,7 @@ class Job:
 
     def _add_target(self, session: Session, value: object) -> object:
         """Examine NAME, or else the cell's last value. Returns that value, fixed if it has been."""
-        namespace, last_name = self.shell.user_ns, self.cell and self.cell.last_name
+        namespace, last_name = self.shell.user_ns, self.cell.last_name if self.cell else None
         if name := self.command.name:
             try:
                 fixed = session.add(self._look_up(name), name)

@@ -92,7 +92,7 @@ class Panel:
             display(outcome.value)
         job.show_error(outcome)
 
-        failure = outcome.error and f"{type(outcome.error).__name__}: {outcome.error}"
+        failure = f"{type(outcome.error).__name__}: {outcome.error}" if outcome.error else None
         findings = self._bundle["text/plain"] if outcome.diagnoses else None
         self.controls.transcript = "\n\n".join(filter(None, (findings, failure)))
 

@@ -11,7 +11,7 @@ _STATIC = files("shapelens.views") / "static"
 
 
 class Controls(anywidget.AnyWidget):
-    """Sends `{fixes, device, source}` on a click, and is sent `{problem}` when that is dealt with."""
+    """Sends `{fixes, device, source}` on a click, and is sent `{problem}` when it is done."""
 
     _esm = (_STATIC / "controls.js").read_text(encoding="utf-8")
     _css = (_STATIC / "controls.css").read_text(encoding="utf-8")

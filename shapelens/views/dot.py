@@ -19,11 +19,24 @@ _MAX_ARGUMENTS = 5
 _LARGE = 60
 
 _FONT = {"fontname": "Helvetica", "fontsize": "11"}
-_GRAPH = {"bgcolor": "transparent", "nodesep": "0.22", "ranksep": "0.3", "pad": "0.08", **_FONT}
+_GRAPH = {
+    "bgcolor": "transparent",
+    "outputorder": "edgesfirst",
+    "nodesep": "0.22",
+    "ranksep": "0.3",
+    "pad": "0.08",
+    **_FONT,
+}
 # Routing curves, and polishing positions, take most of the time in a large graph.
-_LARGE_GRAPH = {"splines": "line", "nslimit": "1", "nslimit1": "1", "mclimit": "0.3"}
+_LARGE_GRAPH = {"splines": "polyline", "nslimit": "1", "nslimit1": "1", "mclimit": "0.3"}
 _NODE = {"shape": "box", "margin": "0.1,0.045", "height": "0.3", "fontcolor": palette.INK, **_FONT}
 _EDGE = {"color": palette.LINE, "arrowsize": "0.6"}
+_CLUSTER = {
+    "style": "rounded,dashed,filled",
+    "color": palette.LINE,
+    "fillcolor": f"{palette.LINE}18",
+    "labeljust": "l",
+}
 
 
 def node_name(node: int) -> str:
@@ -67,14 +80,6 @@ def _add_nodes(
                 parent.subgraph(inner)
 
     fill(drawing, None)
-
-
-_CLUSTER = {
-    "style": "rounded,dashed,filled",
-    "color": palette.LINE,
-    "fillcolor": f"{palette.LINE}18",
-    "labeljust": "l",
-}
 
 
 def _add_edges(drawing: graphviz.Digraph, folded: Folded, blockers: Sequence[Blocker]) -> None:

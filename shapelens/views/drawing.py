@@ -10,6 +10,8 @@ from shapelens.analysis.findings import Diagnosis
 from shapelens.views import dot, layout
 from shapelens.views.fold import fold
 
+_SVG = "http://www.w3.org/2000/svg"
+
 
 @dataclass(frozen=True)
 class Drawing:
@@ -27,19 +29,38 @@ def draw(diagnosis: Diagnosis) -> Drawing:
     graph = (diagnosis.run and diagnosis.run.graph) or diagnosis.graph
     blockers = sorted(diagnosis.blockers, key=lambda blocker: bool(blocker.mended_by))
     folded = fold(graph, blockers)
-    svg = re.sub(r"<!--.*?-->\n", "", layout.to_svg(dot.source(graph, folded, blockers)))
-    try:
-        root = ElementTree.fromstring(svg)
-    except ElementTree.ParseError as error:
-        raise layout.LayoutError(f"Graphviz wrote invalid SVG: {error}") from error
+    root = _parse(layout.to_svg(dot.source(graph, folded, blockers)))
+    _centre_labels(root)
 
     width, height = map(float, root.attrib["viewBox"].split()[2:])
     blamed = [blocker.node for blocker in blockers if blocker.node is not None]
     outputs = [node.id for node in folded.nodes if node.is_output]
     focus = (0.5, 0.0)
     for node in (blamed or outputs)[:1]:
-        label = root.find(f".//*[@id='{dot.node_name(node)}']/{{*}}text")
+        label = root.find(f".//g[@id='{dot.node_name(node)}']/text")
         if label is not None:
             # Graphviz measures upwards from the bottom edge.
             focus = (float(label.attrib["x"]) / width, 1 + float(label.attrib["y"]) / height)
-    return Drawing(svg, width, height, focus, folded.hidden)
+    return Drawing(ElementTree.tostring(root, "unicode"), width, height, focus, folded.hidden)
+
+
+def _parse(svg: str) -> ElementTree.Element:
+    """A tree with plain tag names, which is written back without namespace prefixes."""
+    try:
+        root = ElementTree.fromstring(svg.replace(f'xmlns="{_SVG}"', "", 1))
+    except ElementTree.ParseError as error:
+        raise layout.LayoutError(f"Graphviz wrote invalid SVG: {error}") from error
+    root.set("xmlns", _SVG)
+    return root
+
+
+def _centre_labels(root: ElementTree.Element) -> None:
+    """Centre each text on the shape before it. Graphviz's fonts are not the browser's."""
+    for group in root.iter("g"):
+        outline = ""
+        for element in group:
+            outline = element.get("points") or element.get("d") or outline
+            if element.tag == "text" and outline:
+                xs = [float(x) for x in re.findall(r"(-?[\d.]+),", outline)]
+                element.set("x", f"{(min(xs) + max(xs)) / 2:.1f}")
+                element.set("text-anchor", "middle")

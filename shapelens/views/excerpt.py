@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from dataclasses import dataclass
 
 from shapelens.analysis.findings import Blocker, Cause
 from shapelens.capture.source import Location
@@ -27,16 +28,23 @@ class Row:
 
 
 def rows(blocker: Blocker) -> list[Row]:
-    """One row for each line; the first is marked if the blocker's line is known."""
-    blamed = blocker.location if blocker.location and blocker.location.text else None
-    lines: dict[object, Row] = {}
+    """One row for each line, the blocker's first. A cause with no line of its own gives its name."""
+    blamed = blocker.location if _line(blocker.location) else None
+    found = [_blamed_row(blamed, blocker.type_text)] if blamed else []
+    groups: dict[object, list[Cause]] = defaultdict(list)
     for cause in blocker.cause:
-        key, row = _cause_row(cause, blamed)
-        if key in lines:
-            row = replace(row, remark="; ".join(filter(None, (lines[key].remark, row.remark))))
-        if row.number or row.remark:
-            lines[key] = row
-    return [*([_blamed_row(blamed, blocker.type_text)] if blamed else []), *lines.values()]
+        line = _line(cause.location)
+        groups[line if line and line != _line(blamed) else cause.name].append(cause)
+    for key, causes in groups.items():
+        if isinstance(key, tuple) and causes[0].location:
+            found.append(_cause_row(causes[0].location, causes, blamed))
+        elif remark := "; ".join(dict.fromkeys(cause.remark for cause in causes if cause.remark)):
+            found.append(Row(None, printable(causes[0].name), remark=printable(remark)))
+    return found
+
+
+def _line(location: Location | None) -> tuple[str, int] | None:
+    return (location.file, location.line) if location and location.text else None
 
 
 def _blamed_row(location: Location, type_text: str) -> Row:
@@ -47,20 +55,15 @@ def _blamed_row(location: Location, type_text: str) -> Row:
     return Row(location.line, before, marked, after, printable(type_text))
 
 
-def _cause_row(cause: Cause, blamed: Location | None) -> tuple[object, Row]:
-    location, remark = cause.location, cause.remark
-    on_blamed_line = (
-        blamed and location and (location.file, location.line) == (blamed.file, blamed.line)
-    )
-    if location is None or not location.text or on_blamed_line:
-        return cause.name, Row(None, printable(cause.name), remark=printable(remark))
+def _cause_row(location: Location, causes: list[Cause], blamed: Location | None) -> Row:
     text = location.text.strip()
-    if remark and not re.match(rf"{re.escape(cause.name)}\s*=", text):
-        remark = f"{cause.name}: {remark}"
+    remark = "; ".join(
+        # A line that assigns the name has said it already.
+        c.remark if re.match(rf"{re.escape(c.name)}\s*=", text) else f"{c.name}: {c.remark}"
+        for c in causes
+        if c.remark
+    )
     if blamed is None or location.file != blamed.file:
-        place = (
-            os.path.basename(location.file) if location.cell is None else f"Cell {location.cell}"
-        )
+        place = f"Cell {location.cell}" if location.cell else os.path.basename(location.file)
         remark = f"{remark} ({place})" if remark else place
-    row = Row(location.line, printable(text.expandtabs(4)), remark=printable(remark))
-    return (location.file, location.line), row
+    return Row(location.line, printable(text.expandtabs(4)), remark=printable(remark))

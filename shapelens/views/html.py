@@ -110,7 +110,7 @@ def _offer(offer: Offer, blocker: Blocker) -> Element:
             _tag("div.sl-faint", f"or edit {edit.location or 'the source'}:"),
             _tag("pre", *(_tag("div", line or " ") for line in edit.code.split("\n"))),
         )
-        for edit in offer.edits
+        for edit in wording.offer_edits(offer, blocker)
     ]
     cost = _tag("span", *_prose(wording.offer_cost(offer, blocker)))
     return _tag("div.sl-offer", _tag("code", _tag("b", offer.title)), " ", cost, *edits)

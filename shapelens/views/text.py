@@ -56,7 +56,7 @@ def _offers(blocker: Blocker) -> Iterator[str]:
     width = max((len(offer.title) for offer in blocker.offers), default=0) + 2
     for offer in blocker.offers:
         yield f"  {f'[{offer.title}]':<{width}}  {wording.offer_cost(offer, blocker)}"
-        for edit in offer.edits:
+        for edit in wording.offer_edits(offer, blocker):
             yield f"      or edit {edit.location or 'the source'}:"
             yield from (f"        {line}" for line in edit.code.split("\n"))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from shapelens.analysis.findings import Blocker, Diagnosis, Offer, Run, Verdict
+from shapelens.analysis.findings import Blocker, Diagnosis, Edit, Offer, Run, Verdict
 
 VERDICTS: dict[Verdict, str] = {
     "jax-limit": "a limit of JAX",
@@ -58,6 +58,11 @@ def offer_cost(offer: Offer, blocker: Blocker) -> str:
         return f"applied: {offer.cost}"
     recommended = offer is blocker.offers[0] and len(blocker.offers) > 1
     return f"recommended: {offer.cost}" if recommended else offer.cost
+
+
+def offer_edits(offer: Offer, blocker: Blocker) -> tuple[Edit, ...]:
+    """Once a blocker is mended, the edits of the other fixes are beside the point."""
+    return offer.edits if blocker.mended_by in (None, offer.fix) else ()
 
 
 def run_facts(run: Run) -> list[tuple[str, str]]:

@@ -1,0 +1,85 @@
+from dataclasses import replace
+
+import pytest
+
+from shapelens.analysis.findings import Blocker, Cause, Check, Diagnosis
+from shapelens.analysis.graph import Graph
+from shapelens.views import text
+from shapelens.views.wording import duration
+from tests.views import samples
+
+
+def with_blocker(**changes):
+    diagnosis = samples.window()
+    return replace(diagnosis, blockers=(replace(diagnosis.blockers[0], **changes),))
+
+
+def test_blocker_reads_like_a_compiler_error():
+    assert text.render(samples.window()).splitlines() == [
+        "load: 1 blocker",
+        "",
+        "SL102  This slice moves at run time, and JAX needs fixed bounds."
+        + " " * 17
+        + "Cell 4, line 10",
+        "   10 │ window = table[first : first + rows]",
+        "      │          ^^^^^^^^^^^^^^^^^^^^^^^^^^^ float64[25, 100]",
+        '    8 │ first = pt.iscalar("first")            ← known only when the function is called',
+        "  Its length is 25 whenever it stays inside `table`.",
+        "  [dynamic_slice]  recommended: compiles once",
+        "  [freeze first]   compiles once per value",
+        "      or edit Cell 4, line 8:",
+        "        first = 0",
+    ]
+
+
+def test_run_is_described():
+    shown = text.render(samples.mended_window())
+    for fact in ("1 blocker, mended", "agrees", "cpu:0", "lowers for CUDA", "41.2 ms", "81 µs"):
+        assert fact in shown
+
+
+def test_wrong_result_is_in_the_heading():
+    mended = samples.mended_window()
+    wrong = replace(mended, run=replace(mended.run, check=Check("differs", "Output 0 differs.")))
+    assert "differs from the reference" in text.render(wrong).splitlines()[0]
+
+
+def test_clean_program_is_one_line():
+    assert text.render(Diagnosis("f", Graph())) == "f: no blockers"
+
+
+def test_blocker_without_a_line():
+    blocker = Blocker("SL101", "jax-limit", "A size varies.", cause=(Cause("n", "an input"),))
+    lines = text.render(Diagnosis("f", Graph(), (blocker,))).splitlines()
+    assert lines[2] == "SL101  A size varies."
+    assert lines[3].split() == ["│", "n", "←", "an", "input"]
+
+
+def test_causes_in_another_cell_share_a_row_that_names_it():
+    place = samples.line(3, "m, n = pt.iscalars(2)", cell=2)
+    diagnosis = with_blocker(cause=(Cause("m", "an input", place), Cause("n", "shared", place)))
+    [row] = [line for line in text.render(diagnosis).splitlines() if "iscalars" in line]
+    assert row.endswith("← m: an input; n: shared (Cell 2)")
+
+
+def test_carets_stay_under_the_expression_after_indentation_and_wide_characters():
+    diagnosis = with_blocker(location=samples.line(10, "\t\t宽 = x[:n]", "x[:n]"), type_text="")
+    assert "   10 │ 宽 = x[:n]\n      │      ^^^^^\n" in text.render(diagnosis)
+
+
+@pytest.mark.parametrize("words", samples.HOSTILE_TEXTS.values(), ids=samples.HOSTILE_TEXTS)
+def test_text_is_shown_as_written(words):
+    assert f"    2 │ {words}\n" in text.render(samples.saying(words))
+
+
+def test_control_characters_do_not_reach_the_terminal():
+    shown = text.render(samples.saying("a\x1b[2J\rb\ud800"))
+    assert r"a\x1b[2J\rb\ud800" in shown
+    assert all(line.isprintable() for line in shown.split("\n"))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "words"), [(4e-5, "40 µs"), (0.0009999, "1 ms"), (0.9999, "1.0 s"), (75, "75.0 s")]
+)
+def test_duration(seconds, words):
+    assert duration(seconds) == words
