@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ from shapelens.compat.ipython import show_error_line
 from shapelens.errors import BlockedError, TargetError
 from shapelens.notebook.cell import Cell
 from shapelens.notebook.command import Command
-from shapelens.views.wording import printable
+from shapelens.views.wording import printable, shortened
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -114,9 +114,10 @@ class Job:
 
 def _one_line(error: BaseException, diagnoses: tuple[Diagnosis, ...]) -> BlockedError:
     """A fresh error, which keeps none of the failed call's frames and arrays alive."""
-    blockers = [blocker for diagnosis in diagnoses for blocker in diagnosis.blockers]
-    remaining = [blocker for blocker in blockers if not blocker.mended_by]
-    text = printable(
-        str(error if isinstance(error, BlockedError) or not remaining else remaining[-1])
-    )
-    return BlockedError(text if len(text) <= _MAX_ERROR_LENGTH else f"{text[:_MAX_ERROR_LENGTH]}…")
+    text = " ".join(str(error).split())
+    remaining = [b for diagnosis in diagnoses for b in diagnosis.blockers if not b.mended_by]
+    named = [blocker for blocker in remaining if str(blocker) in text]
+    if named or (remaining and not isinstance(error, BlockedError)):
+        # The panel has the detail.
+        text = str(replace(named[0] if named else remaining[-1], detail=""))
+    return BlockedError(shortened(printable(text), _MAX_ERROR_LENGTH))

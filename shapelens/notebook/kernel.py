@@ -8,6 +8,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from contextvars import Context, copy_context
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +25,7 @@ class Request:
     shell: InteractiveShell
     message: dict[str, Any]
     loop: asyncio.AbstractEventLoop
+    context: Context  # NumPy keeps its settings there
 
     @classmethod
     def current(cls, shell: InteractiveShell) -> Request | None:
@@ -32,7 +34,7 @@ class Request:
         if not message or "code" not in message.get("content", {}):
             return None
         try:
-            return cls(shell, message, asyncio.get_running_loop())
+            return cls(shell, message, asyncio.get_running_loop(), copy_context())
         except RuntimeError:
             return None
 
@@ -61,7 +63,7 @@ class Request:
             ):
                 await work()
 
-        return asyncio.run_coroutine_threadsafe(as_cell(), self.loop)
+        return self.context.run(asyncio.run_coroutine_threadsafe, as_cell(), self.loop)
 
 
 @contextmanager

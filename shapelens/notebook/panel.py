@@ -13,7 +13,7 @@ from shapelens.analysis.findings import Diagnosis
 from shapelens.errors import OptionError
 from shapelens.notebook import output
 from shapelens.notebook.choices import buttons
-from shapelens.notebook.job import Job
+from shapelens.notebook.job import Job, Outcome
 from shapelens.notebook.kernel import Request
 from shapelens.options import AUTO, Options
 from shapelens.views.controls import Controls
@@ -78,10 +78,13 @@ class Panel:
             return
         session = job.open_session()
         self.controls.progress = f"Compiling and running {job.command}"
-        # Start the cell's output afresh, as a run does, but keep the panel in view meanwhile.
-        clear_output(wait=True)
-        self._handle.display(self._bundle, raw=True)
-        display(self.controls)
+        # Other lines beside a line magic do not run again, so their output stays.
+        whole_cell = job.cell is not None or "\n" not in self.request.source.strip()
+        if whole_cell:
+            # Start the output afresh, as a run does, but keep the panel in view meanwhile.
+            clear_output(wait=True)
+            self._handle.display(self._bundle, raw=True)
+            display(self.controls)
 
         outcome = await job.run(session)
         if outcome.diagnoses:
@@ -91,10 +94,13 @@ class Panel:
         if outcome.value is not None:
             display(outcome.value)
         job.show_error(outcome)
+        if whole_cell:
+            self.controls.transcript = self._transcript(outcome)
 
-        failure = f"{type(outcome.error).__name__}: {outcome.error}" if outcome.error else None
+    def _transcript(self, outcome: Outcome) -> str:
         findings = self._bundle["text/plain"] if outcome.diagnoses else None
-        self.controls.transcript = "\n\n".join(filter(None, (findings, failure)))
+        failure = f"{type(outcome.error).__name__}: {outcome.error}" if outcome.error else None
+        return "\n\n".join(filter(None, (findings, failure)))
 
     def _rerun_ended(self, future: Future[None]) -> None:
         error = None if future.cancelled() else future.exception()

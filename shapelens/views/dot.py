@@ -12,11 +12,11 @@ from shapelens.analysis.findings import Blocker
 from shapelens.analysis.graph import Axis, Graph, Node
 from shapelens.views import palette
 from shapelens.views.fold import Folded, is_literal
-from shapelens.views.wording import counted, printable
+from shapelens.views.wording import counted, printable, shortened
 
 _MAX_LABEL = 44
 _MAX_ARGUMENTS = 5
-_LARGE = 60
+_LARGE = 100
 
 _FONT = {"fontname": "Helvetica", "fontsize": "11"}
 _GRAPH = {
@@ -28,7 +28,7 @@ _GRAPH = {
     **_FONT,
 }
 # Routing curves, and polishing positions, take most of the time in a large graph.
-_LARGE_GRAPH = {"splines": "polyline", "nslimit": "1", "nslimit1": "1", "mclimit": "0.3"}
+_LARGE_GRAPH = {"splines": "line", "nslimit": "1", "nslimit1": "1", "mclimit": "0.3"}
 _NODE = {"shape": "box", "margin": "0.1,0.045", "height": "0.3", "fontcolor": palette.INK, **_FONT}
 _EDGE = {"color": palette.LINE, "arrowsize": "0.6"}
 _CLUSTER = {
@@ -148,7 +148,7 @@ def _operation(node: Node, graph: Graph) -> str:
     inputs = [graph.nodes[i] for i in node.inputs]
     if not any(map(is_literal, inputs)):
         return node.label
-    arguments = [_shortened(i.label, 14) if is_literal(i) else "·" for i in inputs]
+    arguments = [shortened(i.label, 14) if is_literal(i) else "·" for i in inputs]
     if len(arguments) > _MAX_ARGUMENTS:
         arguments[_MAX_ARGUMENTS:] = ["…"]
     return f"{node.label}({', '.join(arguments)})"
@@ -156,8 +156,8 @@ def _operation(node: Node, graph: Graph) -> str:
 
 def _axis(axis: Axis) -> str:
     if axis.size is None or axis.length in ("", "?", str(axis.size)):
-        return _shortened(str(axis), 24)
-    return f"{_shortened(axis.length, 20)} = {axis.size}"
+        return shortened(str(axis), 24)
+    return f"{shortened(axis.length, 20)} = {axis.size}"
 
 
 def _tag(text: str) -> str:
@@ -178,8 +178,4 @@ def _small(text: str, colour: str) -> str:
 
 def _text(text: str) -> str:
     """Escape for an HTML-like label, where Graphviz also expands `\\N` and its kin."""
-    return html.escape(_shortened(printable(text), _MAX_LABEL)).replace("\\", "\\\\") or " "
-
-
-def _shortened(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return html.escape(shortened(printable(text), _MAX_LABEL)).replace("\\", "\\\\") or " "

@@ -28,7 +28,7 @@ class Row:
 
 
 def rows(blocker: Blocker) -> list[Row]:
-    """One row for each line, the blocker's first. A cause with no line of its own gives its name."""
+    """One row for each line, the blocker's first. A cause with no line gives its name."""
     blamed = blocker.location if _line(blocker.location) else None
     found = [_blamed_row(blamed, blocker.type_text)] if blamed else []
     groups: dict[object, list[Cause]] = defaultdict(list)

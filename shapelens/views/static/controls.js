@@ -75,7 +75,7 @@ function render({ model, el }) {
   function showOutcome({ problem }) {
     if (problem) {
       say("problem", problem);
-    } else if (clickedHere) {
+    } else if (clickedHere && model.get("transcript")) {
       // A rerun replaces this view, unless the page was reloaded since the cell ran.
       say("", CANNOT_REDRAW, element("pre", {}, model.get("transcript")));
     }
@@ -97,8 +97,8 @@ function render({ model, el }) {
   model.on("change:choices change:urgent", showChoices);
   model.on("change:progress", showProgress);
   model.on("msg:custom", showOutcome);
-  // By the time it can be clicked, the view has its place in the page.
   const root = element("div", { className: "shapelens-controls" }, bar, effect, status);
+  // A view is rendered before it has a place in the page, and so before it has a cell.
   const placed = new ResizeObserver(() => {
     if (root.isConnected) {
       placed.disconnect();

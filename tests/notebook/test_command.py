@@ -1,0 +1,42 @@
+import pytest
+
+from shapelens.errors import OptionError
+from shapelens.notebook.command import Command
+from shapelens.options import Options
+
+
+def test_every_flag():
+    line = "f --text --fix freeze --device=cpu:1 --fix masked,pin --bound 8 --no-check  # why"
+    options = Options(("pin", "freeze", "masked"), "cpu:1", check=False, bound=8)
+    assert Command.parse("%jaxshape", line) == Command("%jaxshape", "f", options, text=True)
+
+
+@pytest.mark.parametrize(
+    "line", ["", "f", "--fix auto", "f --fix pin,masked --device gpu --bound 3 --no-check --text"]
+)
+def test_line_is_written_as_it_was_read(line):
+    assert str(Command.parse("%%jaxshape", line)) == f"%%jaxshape {line}".strip()
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("--fixes auto", "did you mean --fix?"),
+        ("--verbose", "Use %%jaxshape [NAME]"),
+        ("-h", "Use %%jaxshape [NAME]"),
+        ("--fix", "expected one argument"),
+        ("--fix frieze", "did you mean freeze?"),
+        ("--fix ''", "use auto, pin"),
+        ("--device tpu", "use auto, cpu, gpu"),
+        ("--bound many", "invalid int value"),
+        ("--bound 0", "positive integer"),
+        ("f g", "Unexpected 'g'"),
+        ("model.logp", "assign it to one"),
+        ("'f", "No closing quotation"),
+    ],
+)
+def test_bad_line_gives_one_line_of_advice(line, advice):
+    with pytest.raises(OptionError) as raised:
+        Command.parse("%%jaxshape", line)
+    assert advice in str(raised.value)
+    assert "\n" not in str(raised.value)
