@@ -1,0 +1,1 @@
+"""From a jaxpr with symbolic lengths and guards to a pure one with static shapes."""

@@ -1,0 +1,39 @@
+"""The two primitives that link run-time integers and symbolic lengths."""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import Any
+
+import jax
+from jax.extend import core
+
+from shapelens.backend.guards import NoRule, statement
+from shapelens.backend.masked.length import Symbol
+from shapelens.compat import jax_registry
+
+# From here on in this body, `symbol` has the operand's value.
+define_p = statement("shapelens_define")
+
+# The value of `length`, typed like a Python integer.
+value_p = core.Primitive("shapelens_value")
+value_p.def_abstract_eval(lambda *, length: jax.typeof(0))
+
+_occurrences = count()
+
+
+class LengthUnderVmap(NoRule):
+    """Each lane of a `vmap` would need a length of its own."""
+
+
+def bind_definition(symbol: Symbol, value: Any) -> None:
+    # The occurrence tells a jaxpr that runs twice from a value that was written twice.
+    define_p.bind(value, symbol=symbol, occurrence=next(_occurrences))
+
+
+def _refuse_lanes(args: Any, axes: Any, *, symbol: Symbol, occurrence: int) -> None:
+    message = "This length differs between the lanes of a `vmap`, whose results are stacked."
+    raise LengthUnderVmap("vmap", symbol.where, message)
+
+
+jax_registry.register_batching(define_p, _refuse_lanes)

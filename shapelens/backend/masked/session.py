@@ -1,0 +1,119 @@
+"""Everything that one call of `stage` learns about a program's lengths."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shapelens.backend.guards import (
+    NeedsMasking,
+    Recorder,
+    Refusal,
+    current_place,
+    current_recorder,
+    not_recording,
+)
+from shapelens.backend.masked.comparisons import Comparisons, undecided
+from shapelens.backend.masked.facts import Facts
+from shapelens.backend.masked.history import History
+from shapelens.backend.masked.interval import Interval
+from shapelens.backend.masked.length import Derived, Dim, Length, Symbol
+from shapelens.backend.masked.primitives import bind_definition, value_p
+from shapelens.backend.masked.strategy import Strategy
+from shapelens.compat.jax_registry import cache_token
+
+
+class Site(NamedTuple):
+    """A place where a run-time length, or a moving window, arises."""
+
+    where: Hashable
+    fix: str
+    length: Dim
+
+
+class Session(Recorder):
+    def __init__(
+        self, strategy: Strategy, hooks: Callable[[], AbstractContextManager[Any]]
+    ) -> None:
+        super().__init__(strategy)
+        self.strategy = strategy
+        self._hooks = hooks
+        self.facts = Facts()
+        self.comparisons = Comparisons(self)
+        self.history = History()
+        self.sites: list[Site] = []
+        self.has_lengths = False
+        # Pairs of lengths that a guard has compared on every call, before what is traced now.
+        self.found_equal: set[frozenset[Dim]] = set()
+        # Lengths that a symbol is unlikely to pass, for want of a proven or a stated bound.
+        self.likely_bounds: dict[Symbol, list[Dim]] = {}
+        self._symbols: dict[Hashable, Symbol] = {}
+        self._derived: dict[Hashable, Derived] = {}
+
+    def symbol(self, key: Hashable) -> Symbol:
+        """The one symbol for the value that `key` describes."""
+        if key not in self._symbols:
+            self._symbols[key] = Symbol(current_place())
+        return self._symbols[key]
+
+    def define(self, symbol: Symbol, value: Any) -> Length:
+        self.need_masking()
+        self.has_lengths = True
+        self.forget_open_traces()
+        bind_definition(symbol, value)
+        return Length.of(symbol, self)
+
+    def need_masking(self) -> None:
+        if not self.strategy.masked:
+            raise NeedsMasking("This length is known only at run time, so it needs `masked`.")
+
+    def note_site(self, fix: str, length: Dim) -> None:
+        self.sites.append(Site(current_place(), fix, length))
+
+    def constant(self, value: Any) -> np.ndarray | None:
+        """The value of an array that is concrete, or traced from constants alone."""
+        with not_recording(), cache_token(self.outer_cache_token):
+            return self.history.constant(value)
+
+    @contextmanager
+    def tracing(self) -> Iterator[None]:
+        """Record a function. Its tracers are let go afterwards, but what was learnt is kept."""
+        saved = self.top_trace, self.history, self.comparisons, self._symbols, self.found_equal
+        self.top_trace, self.history, self.comparisons = None, History(), Comparisons(self)
+        self._symbols, self.found_equal = {}, set()
+        try:
+            with self._hooks(), self.recording():
+                yield
+        finally:
+            self.top_trace, self.history, self.comparisons, self._symbols, self.found_equal = saved
+
+    # What a `Length` asks of its scope.
+
+    def derive(self, kind: Any, *operands: Dim) -> Length:
+        key = kind, operands
+        if key not in self._derived:
+            self._derived[key] = Derived(kind, operands)
+        return Length.of(self._derived[key], self)
+
+    def bounds(self, dim: Dim) -> Interval:
+        return self.facts.bounds(dim)
+
+    def value(self, length: Length) -> Any:
+        if current_recorder() is not self:
+            raise Refusal("A run-time length was used outside the function that it belongs to.")
+        return value_p.bind(length=length)
+
+    def compare(self, relation: Any, left: Length, right: Dim, asker: FrameType) -> Any:
+        return self.comparisons.answer(relation, left, right, asker)
+
+    def undecided(self, length: Length) -> Exception:
+        return undecided()
+
+
+def current_session() -> Session | None:
+    recorder = current_recorder()
+    return recorder if isinstance(recorder, Session) else None

@@ -1,0 +1,21 @@
+"""How much the backend may do to a program."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """What `stage` may do about lengths that are known only at run time.
+
+    windows: a slice of provably fixed length becomes `lax.dynamic_slice`, under an assumption.
+    masked: other run-time lengths are padded to a bound.
+    exact: assume nothing, so that no guard of category "assumption" is left.
+    bound: what to pad to where no bound can be inferred.
+    """
+
+    windows: bool = True
+    masked: bool = True
+    exact: bool = False
+    bound: int | None = None

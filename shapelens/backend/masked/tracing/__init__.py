@@ -1,0 +1,1 @@
+"""Ordinary JAX calls, made to accept lengths that are known only at run time."""

@@ -1,0 +1,171 @@
+"""Functions that are told how long their result is: shapes, `arange`, `pad` and `split`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from shapelens.backend.guards import NoRule, require
+from shapelens.backend.masked.comparisons import undecided
+from shapelens.backend.masked.length import Dim, is_padded, is_symbolic
+from shapelens.backend.masked.session import Session
+from shapelens.backend.masked.tracing.affine import Reader
+from shapelens.backend.masked.tracing.lengths import (
+    as_index,
+    as_length,
+    as_value,
+    is_integer_scalar,
+    to_length,
+)
+from shapelens.compat.jax_tracers import Tracer, current_trace
+
+
+def _has_run_time_values(*trees: Any) -> bool:
+    return any(isinstance(leaf, Tracer) or is_symbolic(leaf) for leaf in jax.tree.leaves(trees))
+
+
+def dimension(session: Session, stock: Callable[..., Any], dim: Any) -> Dim:
+    """One entry of a shape that the user gave."""
+    if isinstance(dim, Tracer) and is_integer_scalar(dim) and current_trace() is not None:
+        return as_length(dim)
+    return stock(dim)
+
+
+def length_of(session: Session, stock: Callable[..., Any], array: Any) -> int:
+    """Python insists that `len` returns an `int`."""
+    if is_padded(getattr(array, "shape", ())[:1]):
+        raise undecided()
+    return stock(array)
+
+
+def arange(
+    session: Session,
+    stock: Callable[..., Any],
+    start: Any,
+    stop: Any = None,
+    step: Any = None,
+    dtype: Any = None,
+    **options: Any,
+) -> Any:
+    if not _has_run_time_values(start, stop, step):
+        return stock(start, stop, step, dtype, **options)
+    given = [as_value(value) for value in (start, stop, step) if value is not None]
+    if any(jnp.ndim(value) for value in given):
+        raise ValueError("The arguments of `arange` must be scalars.")
+    dtype = jax.dtypes.canonicalize_dtype(jnp.result_type(*given) if dtype is None else dtype)
+    start, stop = (0, start) if stop is None else (start, stop)
+    step = 1 if step is None else step
+    if isinstance(step, Tracer) and (constant := session.constant(step)) is not None:
+        step = constant.item()
+    count = _arange_length(session, start, stop, step)
+    # As stock JAX does, count in single precision at least.
+    is_coarse = jnp.issubdtype(dtype, jnp.floating) and dtype.itemsize < 4
+    working = np.float32 if is_coarse else dtype
+    start, step = (lax.convert_element_type(as_value(value), working) for value in (start, step))
+    return (start + step * lax.iota(working, count)).astype(dtype)
+
+
+def _arange_length(session: Session, start: Any, stop: Any, step: Any) -> Dim:
+    if _has_run_time_values(step):
+        step = as_value(step)
+        require(step != 0, "The step of `arange` cannot be zero.")
+    elif step == 0:
+        raise ZeroDivisionError("The step of `arange` cannot be zero.")
+    if not all(map(is_integer_scalar, (start, stop, step))):
+        start, stop, step = (jnp.asarray(as_value(v)).astype(float) for v in (start, stop, step))
+        return to_length(session, jnp.ceil((stop - start) / step).astype(int), clamp=True)
+    if isinstance(step, Tracer):
+        step = as_index(step)
+        distance = (as_index(stop) - as_index(start)) * jnp.sign(step)
+        stride = lax.max(abs(step), as_index(1))
+        count = lax.select(distance > 0, lax.div(distance - 1, stride) + 1, as_index(0))
+        return to_length(session, count, clamp=True)
+    step = int(step)
+    low, high = (start, stop) if step > 0 else (stop, start)
+    from_zero = not _has_run_time_values(low) and low == 0
+    distance = high if from_zero else as_index(high) - as_index(low)
+    return (to_length(session, distance, clamp=True) + abs(step) - 1) // abs(step)
+
+
+def pad(
+    session: Session,
+    stock: Callable[..., Any],
+    array: Any,
+    pad_width: Any,
+    mode: Any = "constant",
+    **options: Any,
+) -> Any:
+    if not _has_run_time_values(pad_width) and (
+        mode == "constant" or not is_padded(jnp.shape(array))
+    ):
+        return stock(array, pad_width, mode, **options)
+    widths = np.broadcast_to(_entries(pad_width), (jnp.ndim(array), 2))
+    pairs = [(as_length(before), as_length(after)) for before, after in widths]
+    if mode == "constant" or not is_padded([*jnp.shape(array), *np.ravel(pairs)]):
+        return stock(array, pairs, mode, **options)
+    if mode not in _PAD_SOURCES or options.get("reflect_type", "even") != "even":
+        raise NoRule("pad", message=f"Padding in mode {mode!r} needs lengths that are fixed.")
+    array = jnp.asarray(array)
+    for axis, (before, after) in enumerate(pairs):
+        size = array.shape[axis]
+        positions = lax.iota(int, before + size + after) - as_index(before)
+        sources = _PAD_SOURCES[mode](positions, jnp.maximum(as_index(size), 1))
+        array = array[(slice(None),) * axis + (sources,)]
+    return array
+
+
+def _entries(nested: Any) -> np.ndarray:
+    """The scalars of nested sequences and arrays, traced or not, in an array of objects."""
+    if isinstance(nested, list | tuple) or getattr(nested, "ndim", 0):
+        return np.stack([_entries(nested[position]) for position in range(len(nested))])
+    entry = np.empty((), object)
+    entry[()] = nested
+    return entry
+
+
+def _folded(positions: Any, period: Any, mirror: Any) -> Any:
+    phase = positions % jnp.maximum(period, 1)
+    return jnp.minimum(phase, mirror - phase)
+
+
+_PAD_SOURCES: dict[Any, Callable[[Any, Any], Any]] = {
+    "edge": lambda positions, size: jnp.clip(positions, 0, size - 1),
+    "wrap": lambda positions, size: positions % size,
+    "reflect": lambda positions, size: _folded(positions, 2 * size - 2, 2 * size - 2),
+    "symmetric": lambda positions, size: _folded(positions, 2 * size, 2 * size - 1),
+}
+
+
+def split(
+    session: Session,
+    stock: Callable[..., Any],
+    name: str,
+    ary: Any,
+    indices_or_sections: Any,
+    axis: int = 0,
+) -> list[Any]:
+    size = jnp.shape(ary)[axis]
+    if not _has_run_time_values(indices_or_sections, size):
+        return stock(name, ary, indices_or_sections, axis)
+    cuts = _entries(indices_or_sections)
+    if cuts.ndim == 0:
+        cuts = _even_cuts(name, size, Reader(session).read(indices_or_sections))
+    before = (slice(None),) * (axis % jnp.ndim(ary))
+    ary = jnp.asarray(ary)
+    return [ary[(*before, slice(start, stop))] for start, stop in pairwise([None, *cuts, None])]
+
+
+def _even_cuts(name: str, size: Dim, sections: Dim) -> Any:
+    sections = int(sections)
+    each, extra = divmod(size, sections)
+    if name != "array_split":
+        template = "An axis of length {} does not split into {} equal parts."
+        require(as_value(extra) == 0, template, size, sections)
+        return [part * each for part in range(1, sections)]
+    return [part * each + jnp.minimum(as_value(extra), part) for part in range(1, sections)]

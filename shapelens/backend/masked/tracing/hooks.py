@@ -1,0 +1,44 @@
+"""Which handler answers which of JAX's functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from shapelens.backend.masked.tracing import (
+    agreement,
+    binding,
+    control_flow,
+    creation,
+    indexing,
+    selection,
+)
+from shapelens.backend.masked.tracing.patching import Hook
+from shapelens.compat.jax_hook_points import HOOK_POINTS
+
+_HANDLERS: dict[str, Callable[..., Any]] = {
+    "bind": binding.bind,
+    "truth": binding.truth,
+    "len": creation.length_of,
+    "dimension": creation.dimension,
+    "broadcast_shapes": agreement.broadcast_shapes,
+    "broadcast_to": agreement.broadcast_to,
+    "read": indexing.read,
+    "write": indexing.write,
+    "arange": creation.arange,
+    "split": creation.split,
+    "pad": creation.pad,
+    "repeat": selection.repeat,
+    "nonzero": selection.nonzero,
+    "unique": selection.unique,
+    "scan": control_flow.scan,
+    "while_loop": control_flow.while_loop,
+    "cond": control_flow.cond,
+    "switch": control_flow.switch,
+    "vmap": control_flow.vmap,
+}
+JAX_HOOKS = tuple(
+    Hook(owner, name, handler)
+    for point, handler in _HANDLERS.items()
+    for owner, name in HOOK_POINTS[point]
+)

@@ -1,0 +1,74 @@
+"""Lowering a loop, branch or call early, because `grad` or `vmap` is about to transform it.
+
+`grad` would stack values whose lengths differ from step to step. `vmap` would need a length for
+each lane, and runs both sides of a branch, guards included. Neither has any trouble once the body
+has static shapes and returns its status as data.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+from jax import lax
+
+from shapelens.backend.guards import not_recording, report
+from shapelens.backend.masked.interval import ANYTHING
+from shapelens.backend.masked.length import Length, in_order
+from shapelens.backend.masked.lowering.analysis import plan
+from shapelens.backend.masked.lowering.frame import Frame
+from shapelens.backend.masked.lowering.layout import Layout
+from shapelens.backend.masked.lowering.ranges import range_of_constant
+from shapelens.backend.masked.rules import RULES
+from shapelens.backend.masked.session import Session
+from shapelens.backend.masked.tracing.equality import resize
+from shapelens.backend.masked.tracing.lengths import as_index, as_value
+from shapelens.backend.masked.usage import symbols_of, usage_of, usage_of_operation
+from shapelens.compat.jax_tracers import current_transformation
+
+
+def must_seal(primitive: Any, args: Sequence[Any], params: dict[str, Any]) -> bool:
+    name = primitive.name
+    if name not in ("jit", "scan", "while", "cond"):
+        return False
+    transformation = current_transformation()
+    if transformation is None or (name == "jit" and transformation != "vmap"):
+        return False
+    usage = usage_of_operation(primitive, args, params)
+    may_skip_lanes = transformation == "vmap" and name in ("while", "cond")
+    return bool(usage.defined) or (usage.has_guards and may_skip_lanes)
+
+
+def seal(session: Session, primitive: Any, args: Sequence[Any], params: dict[str, Any]) -> Any:
+    args = [as_value(arg) for arg in args]
+    jaxpr = jax.make_jaxpr(lambda *operands: primitive.bind(*operands, **params))(*args)
+    usage = usage_of(jaxpr)
+    outer = in_order(usage.mentioned - usage.defined | symbols_of(args))
+    known = {symbol: as_index(Length.of(symbol, session)) for symbol in outer}
+    layout = Layout(session)
+    for symbol in outer:
+        layout.observe(symbol, ANYTHING)
+    plan(layout, jaxpr, [_range_of(session, arg) for arg in args])
+    padded = [resize(arg, layout.padded_shape(jax.typeof(arg).shape)) for arg in args]
+    frame = Frame(layout, RULES)
+    with not_recording():
+        for symbol, value in known.items():
+            frame.define(symbol, value)
+        results = frame.call(jaxpr, padded)
+    if frame.status is not None:
+        report(*map(as_index, frame.status))
+    for symbol in in_order(symbols_of(jaxpr.out_avals).difference(outer)):
+        limits = layout.facts.range_of(symbol)
+        value = frame.symbols[symbol]
+        # Say again what was inferred inside, where a later analysis cannot look.
+        value = value if limits.high == ANYTHING.high else lax.min(value, as_index(limits.high))
+        value = value if limits.low == ANYTHING.low else lax.max(value, as_index(limits.low))
+        session.define(symbol, value)
+    return [resize(x, aval.shape) for x, aval in zip(results, jaxpr.out_avals, strict=True)]
+
+
+def _range_of(session: Session, value: Any) -> Any:
+    is_integer = jax.numpy.issubdtype(jax.typeof(value).dtype, jax.numpy.integer)
+    constant = session.constant(value) if is_integer else None
+    return ANYTHING if constant is None else range_of_constant(constant)

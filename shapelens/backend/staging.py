@@ -1,0 +1,171 @@
+"""From a Python function to a pure one with static shapes, whose guards come back as data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend import core
+
+from shapelens.backend.adapters import library_hooks
+from shapelens.backend.guards import Failure, Guard, not_recording
+from shapelens.backend.masked.length import is_padded
+from shapelens.backend.masked.lowering.analysis import plan
+from shapelens.backend.masked.lowering.frame import Frame, index
+from shapelens.backend.masked.lowering.layout import Layout
+from shapelens.backend.masked.lowering.padding import is_key
+from shapelens.backend.masked.rules import RULES
+from shapelens.backend.masked.session import Session
+from shapelens.backend.masked.strategy import Strategy
+from shapelens.backend.masked.tracing.hooks import JAX_HOOKS
+from shapelens.backend.masked.tracing.lengths import as_value
+from shapelens.backend.masked.tracing.patching import patched
+from shapelens.backend.masked.usage import shape_of, usage_of
+from shapelens.compat.jax_tracers import current_trace
+
+__all__ = ["LengthSite", "Outcome", "Staged", "Strategy", "stage"]
+
+
+class LengthSite(NamedTuple):
+    """A place that a fix mended. `bound` is the window's length, or the padded length."""
+
+    where: Hashable
+    fix: str
+    bound: int
+
+
+class Outcome(NamedTuple):
+    """What a call returns. It means nothing unless `Staged.failure` finds no failure.
+
+    `outputs` are padded with zeros. `lengths` has an entry for each of their leaves: the true
+    shape, or None if it is not padded. `status[0]` is zero, or the code of the first failed guard.
+    """
+
+    outputs: Any
+    lengths: tuple[Any, ...]
+    status: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Staged:
+    """A function traced for one set of argument shapes."""
+
+    guards: tuple[Guard, ...]
+    sites: tuple[LengthSite, ...]
+    has_padded_outputs: bool
+    _jaxpr: Any
+    _inputs: Any
+    _outcome: Any
+
+    def run(self, *args: Any) -> Outcome:
+        """Pure and of static shape, so `jit`, `grad`, `vmap` and `export` all apply."""
+        with not_recording():
+            results = core.jaxpr_as_fun(self._jaxpr)(*self._inputs.flatten_up_to(args))
+        return self._outcome.unflatten(results)
+
+    def failure(self, outcome: Outcome) -> Failure | None:
+        """The first guard that failed; after `vmap`, that of the first lane that failed."""
+        if outcome.status is None:
+            return None
+        status = np.asarray(outcome.status)
+        for code, *values in status.reshape(-1, status.shape[-1]).tolist():
+            if code:
+                return self.guards[code - 1].failure(values)
+        return None
+
+    def trim(self, outcome: Outcome) -> Any:
+        """The outputs at their true lengths."""
+        if not self.has_padded_outputs:
+            return outcome.outputs
+        leaves, structure = jax.tree.flatten(outcome.outputs)
+        return structure.unflatten(list(map(_trimmed, leaves, outcome.lengths)))
+
+
+def _trimmed(array: Any, shape: Any) -> Any:
+    if shape is None:
+        return array
+    if is_key(array):
+        data = _trimmed(jax.random.key_data(array), shape)
+        return jax.random.wrap_key_data(data, impl=jax.random.key_impl(array))
+    # Slicing on the device would compile once for each length.
+    cut = np.asarray(array)[tuple(map(slice, np.asarray(shape).tolist()))]
+    with jax.enable_x64(True):
+        return jax.device_put(cut, array.sharding if getattr(array, "committed", False) else None)
+
+
+def stage(
+    function: Callable[..., Any], args: Sequence[Any], strategy: Strategy | None = None
+) -> Staged:
+    """Trace `function(*args)`. Whatever the strategy cannot do is refused here, not in a call.
+
+    >>> staged = stage(lambda x: x[x > 0].mean(), [jnp.zeros(5)], Strategy())
+    >>> outcome = jax.jit(staged.run)(jnp.arange(5.0))
+    >>> staged.failure(outcome) or staged.trim(outcome)
+    Array(2.5, dtype=float32)
+    """
+    session = Session(strategy or Strategy(), _hooks)
+    leaves, inputs = jax.tree.flatten(tuple(args))
+
+    def traced(*flat: Any) -> Any:
+        session.top_trace = current_trace()
+        return jax.tree.map(as_value, function(*inputs.unflatten(flat)))
+
+    with session.tracing():
+        jaxpr, outputs = _trace(traced, leaves)
+    layout = Layout(session)
+    shapes = [shape_of(aval) for aval in jaxpr.out_avals]
+    if usage_of(jaxpr).is_plain:
+        blank = Outcome(outputs.unflatten([0] * len(shapes)), (None,) * len(shapes), None)
+        lowered, outcome = jaxpr, jax.tree.structure(blank)
+    else:
+        plan(layout, jaxpr)
+        with not_recording():
+            lowered, outcome = _trace(lambda *flat: _padded(layout, jaxpr, outputs, flat), leaves)
+    return Staged(
+        tuple(session.guards), _sites(layout), any(map(is_padded, shapes)), lowered, inputs, outcome
+    )
+
+
+def _hooks() -> AbstractContextManager[None]:
+    return patched([*JAX_HOOKS, *library_hooks()])
+
+
+def _trace(function: Callable[..., Any], leaves: Sequence[Any]) -> tuple[Any, Any]:
+    """A jaxpr, and the structure of its results."""
+    structures = []
+
+    def flattened(*flat: Any) -> list[Any]:
+        results, structure = jax.tree.flatten(function(*flat))
+        structures.append(structure)
+        return results
+
+    return jax.make_jaxpr(flattened)(*leaves), structures[-1]
+
+
+def _padded(layout: Layout, jaxpr: Any, outputs: Any, args: Sequence[Any]) -> Outcome:
+    frame = Frame(layout, RULES)
+    results, lengths = frame.call(jaxpr, args), []
+    for place, shape in enumerate(map(shape_of, jaxpr.out_avals)):
+        if not is_padded(shape):
+            lengths.append(None)
+            continue
+        lengths.append(jnp.stack([index(frame.value(size)) for size in shape]))
+        if not is_key(results[place]):
+            results[place] = frame.fill(results[place], shape, 0)
+    status = jnp.stack(frame.current_status()) if layout.session.guards else None
+    return Outcome(outputs.unflatten(results), tuple(lengths), status)
+
+
+def _sites(layout: Layout) -> tuple[LengthSite, ...]:
+    """One entry for each place and fix. What JAX traced and then threw away has no bound."""
+    bounds: dict[tuple[Hashable, str], int] = {}
+    for where, fix, length in layout.session.sites:
+        high = layout.facts.bounds(length).high
+        if np.isfinite(high):
+            bounds[where, fix] = max(bounds.get((where, fix), 0), int(high))
+    return tuple(LengthSite(where, fix, bound) for (where, fix), bound in bounds.items())

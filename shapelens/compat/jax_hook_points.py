@@ -1,0 +1,52 @@
+"""The functions inside JAX that the masked backend stands in front of while it traces."""
+
+from __future__ import annotations
+
+from types import FrameType
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax._src import core
+from jax._src.lax import lax as lax_internal
+from jax._src.lax.control_flow import conditionals, loops
+from jax._src.numpy import indexing, lax_numpy, setops
+from jax._src.ops import scatter
+
+# Every name under which JAX, or its users, look the function up at the time of a call.
+HOOK_POINTS: dict[str, tuple[tuple[Any, str], ...]] = {
+    "bind": ((core.Primitive, "bind"),),
+    "truth": ((core.Tracer, "__bool__"),),
+    "len": ((core.Tracer, "__len__"),),
+    "dimension": ((core, "_canonicalize_dimension"),),
+    "broadcast_shapes": ((lax_internal, "_try_broadcast_shapes"),),
+    "broadcast_to": ((lax_internal, "broadcast_to"),),
+    "read": ((indexing, "rewriting_take"),),
+    "write": ((scatter, "_scatter_update"),),
+    "arange": ((lax_numpy, "_arange"),),
+    "split": ((lax_numpy, "_split"),),
+    "pad": ((lax_numpy, "pad"), (jnp, "pad")),
+    "repeat": ((lax_numpy, "repeat"), (jnp, "repeat")),
+    "nonzero": ((lax_numpy, "nonzero"), (jnp, "nonzero")),
+    "unique": ((setops, "unique"), (jnp, "unique")),
+    "scan": ((loops, "scan"), (jax.lax, "scan")),
+    "while_loop": ((loops, "while_loop"), (jax.lax, "while_loop")),
+    "cond": ((conditionals, "cond"), (jax.lax, "cond")),
+    "switch": ((conditionals, "switch"), (jax.lax, "switch")),
+    "vmap": ((jax, "vmap"),),
+}
+
+# Functions of JAX that compare two lengths only to raise an error if they differ.
+EQUALITY_CHECKS = {
+    "jax._src.numpy.vectorize": ("_update_dim_sizes",),
+}
+_COMPARISON_HELPERS = ("definitely_equal", "<genexpr>", "<listcomp>")
+
+
+def demands_equality(frame: FrameType | None) -> bool:
+    """Whether the comparison under way in `frame` is one of `EQUALITY_CHECKS`."""
+    while frame is not None and frame.f_code.co_name.startswith(_COMPARISON_HELPERS):
+        frame = frame.f_back
+    if frame is None:
+        return False
+    return frame.f_code.co_name in EQUALITY_CHECKS.get(frame.f_globals.get("__name__", ""), ())

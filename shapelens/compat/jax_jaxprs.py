@@ -1,0 +1,68 @@
+"""The parts of jaxprs and equations that differ between versions of JAX."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from jax.extend import core
+
+
+class Body(NamedTuple):
+    """A jaxpr with the values of its constants."""
+
+    inputs: Sequence[Any]
+    equations: Sequence[Any]
+    outputs: Sequence[Any]
+    constants: dict[Any, Any]
+
+
+def body_of(jaxpr: Any) -> Body:
+    constants = getattr(jaxpr, "consts", ())
+    inner = getattr(jaxpr, "jaxpr", jaxpr)
+    values = dict(zip(inner.constvars, constants, strict=True))
+    return Body(inner.invars, inner.eqns, inner.outvars, values)
+
+
+def is_jaxpr(value: Any) -> bool:
+    return isinstance(value, (core.Jaxpr, core.ClosedJaxpr))
+
+
+def leaves_of(params: Mapping[str, Any]) -> Iterator[Any]:
+    """Every parameter of an equation, with tuples opened."""
+    pending = list(params.values())
+    while pending:
+        value = pending.pop()
+        if isinstance(value, tuple | list):
+            pending.extend(value)
+        else:
+            yield value
+
+
+def called_jaxpr(params: Mapping[str, Any]) -> Any:
+    """The body of a `jit`, a checkpoint or another plain call."""
+    return params["jaxpr"] if "jaxpr" in params else params["call_jaxpr"]
+
+
+def scan_layout(params: Mapping[str, Any]) -> tuple[int, int]:
+    """How many of a scan's operands are constants, and how many are carried."""
+    if "num_consts" in params:
+        return params["num_consts"], params["num_carry"]
+    constants, carries, _ = params["ft_in"].unpack()
+    return len(constants), len(carries)
+
+
+def rebind(primitive: Any, args: Sequence[Any], params: Mapping[str, Any]) -> list[Any]:
+    """Apply a primitive with the parameters that an equation holds."""
+    results = primitive.bind(*args, **primitive.get_bind_params(dict(params)))
+    return list(results) if primitive.multiple_results else [results]
+
+
+def is_composite(primitive: Any, avals: Sequence[Any], params: Mapping[str, Any]) -> bool:
+    """Whether JAX defines the primitive by other primitives, which `expand` applies."""
+    return primitive.name.startswith("call_hi_primitive") and primitive.is_high(*avals, **params)
+
+
+def expand(primitive: Any, args: Sequence[Any], params: Mapping[str, Any]) -> list[Any]:
+    results = primitive.to_lojax(*args, **params)
+    return list(results) if primitive.multiple_results else [results]

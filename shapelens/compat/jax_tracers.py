@@ -1,0 +1,70 @@
+"""What JAX's tracers know about their own past, and which trace is running."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager
+from typing import Any, Literal, NamedTuple
+
+from jax._src import core
+from jax._src.interpreters import ad, batching
+from jax._src.interpreters import partial_eval as pe
+
+Tracer: Any = core.Tracer
+
+
+class Origin(NamedTuple):
+    """The operation that made a tracer, which is its result number `output`."""
+
+    primitive: Any
+    params: dict[str, Any]
+    inputs: list[Any]
+    output: int
+    has_effects: bool
+
+
+def underlying(value: Any) -> Any:
+    """The value without its derivatives, or what it closes over: a constant or an outer tracer."""
+    while True:
+        if isinstance(value, ad.JVPTracer | ad.LinearizeTracer):
+            value = value.primal
+        elif isinstance(value, batching.BatchTracer) and value.batch_dim is None:
+            value = value.val
+        elif isinstance(value, pe.DynamicJaxprTracer) and (known := value.get_const()) is not None:
+            value = known
+        else:
+            return value
+
+
+def lanes_of(value: Any) -> tuple[Any, int] | None:
+    """The whole array behind a value under `vmap`, and its mapped axis."""
+    return (value.val, value.batch_dim) if isinstance(value, batching.BatchTracer) else None
+
+
+def origin_of(value: Any) -> Origin | None:
+    equation = value.parent if isinstance(value, pe.DynamicJaxprTracer) else None
+    if equation is None:
+        return None
+    output = equation.outvars.index(value.val)
+    inputs = list(equation.in_tracers)
+    return Origin(equation.primitive, equation.params, inputs, output, bool(equation.effects))
+
+
+def current_trace() -> Any:
+    """None while JAX checks the shapes of a primitive's operands."""
+    return core.trace_ctx.trace
+
+
+def current_transformation() -> Literal["vmap", "derivative"] | None:
+    trace = current_trace()
+    if isinstance(trace, batching.BatchTrace):
+        return "vmap"
+    return "derivative" if isinstance(trace, ad.JVPTrace | ad.LinearizeTrace) else None
+
+
+def under_trace(trace: Any) -> AbstractContextManager[Any]:
+    return core.set_current_trace(trace)
+
+
+def eagerly() -> AbstractContextManager[Any]:
+    """Run operations at once, whatever is being traced."""
+    return core.eval_context()
