@@ -5,13 +5,21 @@ from __future__ import annotations
 from types import FrameType
 from typing import Any
 
-import jax
 import jax.numpy as jnp
-from jax._src import core
+from jax._src import api, core
 from jax._src.lax import lax as lax_internal
 from jax._src.lax.control_flow import conditionals, loops
 from jax._src.numpy import indexing, lax_numpy, setops
 from jax._src.ops import scatter
+
+
+def _behind_boundary(function: Any) -> tuple[tuple[Any, str], ...]:
+    """The cell from which JAX's public wrapper takes the real function, under whatever name."""
+    while not function.__code__.co_filename.endswith("traceback_util.py"):
+        function = function.__wrapped__
+    cell = function.__closure__[function.__code__.co_freevars.index("fun")]
+    return ((cell, "cell_contents"),)
+
 
 # Every name under which JAX, or its users, look the function up at the time of a call.
 HOOK_POINTS: dict[str, tuple[tuple[Any, str], ...]] = {
@@ -29,11 +37,11 @@ HOOK_POINTS: dict[str, tuple[tuple[Any, str], ...]] = {
     "repeat": ((lax_numpy, "repeat"), (jnp, "repeat")),
     "nonzero": ((lax_numpy, "nonzero"), (jnp, "nonzero")),
     "unique": ((setops, "unique"), (jnp, "unique")),
-    "scan": ((loops, "scan"), (jax.lax, "scan")),
-    "while_loop": ((loops, "while_loop"), (jax.lax, "while_loop")),
-    "cond": ((conditionals, "cond"), (jax.lax, "cond")),
-    "switch": ((conditionals, "switch"), (jax.lax, "switch")),
-    "vmap": ((jax, "vmap"),),
+    "scan": _behind_boundary(loops.scan),
+    "while_loop": _behind_boundary(loops.while_loop),
+    "cond": _behind_boundary(conditionals.cond),
+    "switch": _behind_boundary(conditionals.switch),
+    "vmap": _behind_boundary(api.vmap),
 }
 
 # Functions of JAX that compare two lengths only to raise an error if they differ.

@@ -50,8 +50,9 @@ def origin_of(value: Any) -> Origin | None:
 
 
 def current_trace() -> Any:
-    """None while JAX checks the shapes of a primitive's operands."""
-    return core.trace_ctx.trace
+    """None while nothing is traced, as when JAX checks the shapes of a primitive's operands."""
+    trace = core.trace_ctx.trace
+    return None if isinstance(trace, core.EvalTrace) else trace
 
 
 def current_transformation() -> Literal["vmap", "derivative"] | None:

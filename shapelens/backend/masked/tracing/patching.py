@@ -28,7 +28,7 @@ class _Patch:
 
 
 _lock = threading.Lock()
-_patches: dict[tuple[Any, str], _Patch] = {}
+_patches: dict[tuple[int, str], _Patch] = {}
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def patched(hooks: Iterable[Hook]) -> Iterator[None]:
 
 
 def _install(hook: Hook) -> None:
-    key = hook.owner, hook.name
+    key = id(hook.owner), hook.name
     if key not in _patches:
         stock = getattr(hook.owner, hook.name)
         _patches[key] = _Patch(stock, _gated(stock, hook.handler))
@@ -57,10 +57,10 @@ def _install(hook: Hook) -> None:
 
 
 def _release(hook: Hook) -> None:
-    patch = _patches[hook.owner, hook.name]
+    patch = _patches[id(hook.owner), hook.name]
     patch.users -= 1
     if patch.users == 0:
-        del _patches[hook.owner, hook.name]
+        del _patches[id(hook.owner), hook.name]
         # If someone else has patched over it meanwhile, the gate stays, and lets all calls pass.
         if getattr(hook.owner, hook.name) is patch.gate:
             setattr(hook.owner, hook.name, patch.stock)
