@@ -6,8 +6,9 @@ nothing global, and imports neither PyTensor nor JAX.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from shapelens.errors import BlockedError, RecompileWarning, ShapeLensError
@@ -21,6 +22,7 @@ __all__ = [
     "ShapeLensError",
     "diagnose",
     "fixing",
+    "jit",
     "last_reports",
     "mode",
 ]
@@ -54,9 +56,32 @@ def mode(
 
     >>> f = pytensor.function([x, n], x[:n].mean(), mode=shapelens.mode())
     """
-    from shapelens.backend.pytensor.linker import lens_mode
+    from shapelens.frontends.pytensor_linker import lens_mode
 
     return lens_mode(Options.parse(fixes, device=device, check=check, bound=bound))
+
+
+def jit(
+    function: Callable[..., Any] | None = None,
+    fixes: str | Iterable[str] = AUTO,
+    *,
+    device: str = AUTO,
+    check: bool = True,
+    bound: int | None = None,
+    **jit_options: Any,
+) -> Any:
+    """`jax.jit`, with fixes for the calls that it would refuse. Also a decorator.
+
+    Options are as for `mode`, and `fixes` can also name `unroll`. Other keywords, such as
+    `static_argnames`, go to `jax.jit`.
+
+    >>> positive_mean = shapelens.jit(lambda x: x[x > 0].mean())
+    """
+    from shapelens.frontends import plain_jax
+
+    options = Options.parse(fixes, device=device, check=check, bound=bound)
+    decorate = partial(plain_jax.jit, options=options, jit_options=jit_options)
+    return decorate if function is None else decorate(function)
 
 
 @contextmanager
@@ -91,7 +116,7 @@ def last_reports() -> list[Report]:
 
 def load_ipython_extension(shell: Any) -> None:
     from shapelens import magic
-    from shapelens.compat.pytensor_origins import recording
+    from shapelens.capture import recording
 
     recording.hold(shell)
     magic.register(shell)
@@ -99,7 +124,7 @@ def load_ipython_extension(shell: Any) -> None:
 
 def unload_ipython_extension(shell: Any) -> None:
     from shapelens import magic
-    from shapelens.compat.pytensor_origins import recording
+    from shapelens.capture import recording
 
     magic.unregister(shell)
     recording.release(shell)

@@ -1,0 +1,90 @@
+"""Random programs against NumPy. SHAPELENS_EXAMPLES sets how many, and SHAPELENS_SEED which."""
+
+import os
+import warnings
+from functools import cache, partial
+
+import jax
+import numpy as np
+from hypothesis import HealthCheck, given, seed, settings
+from hypothesis import strategies as st
+
+from shapelens.backend.staging import Strategy, stage
+from tests.masked.programs import OnJax, OnNumpy, arguments, programs, run
+
+EXAMPLES = int(os.environ.get("SHAPELENS_EXAMPLES", "20"))
+CALLS = 6
+STEP = 1e-6
+
+
+def reference(program, args):
+    """NumPy's results, or None if it refuses the call."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        try:
+            return run(OnNumpy, program, *args)
+        except (ValueError, IndexError):
+            return None
+
+
+def weights(size):
+    return np.cos(np.arange(size))
+
+
+def score(vectors):
+    return sum(vector @ weights(len(vector)) for vector in vectors)
+
+
+def slope(program, args, direction):
+    """The derivative of the score along `direction`, by central differences."""
+    x, y, integers = args
+    ends = [
+        score(reference(program, (x + step * direction[0], y + step * direction[1], integers)))
+        for step in (STEP, -STEP)
+    ]
+    return (ends[0] - ends[1]) / (2 * STEP)
+
+
+def check_program(program, first_seed, start_exact):
+    @cache
+    def compiled(exact):
+        staged = stage(partial(run, OnJax, program), arguments(0), Strategy(exact=exact))
+
+        def scored(*args):
+            outcome = staged.run(*args)
+            return score(outcome.outputs), outcome
+
+        options = {"xla_backend_optimization_level": 0}
+        return staged, jax.jit(jax.grad(scored, (0, 1), has_aux=True), compiler_options=options)
+
+    for call in range(first_seed, first_seed + CALLS):
+        args = arguments(call)
+        staged, function = compiled(start_exact)
+        gradients, outcome = function(*args)
+        failure = staged.failure(outcome)
+        if failure and failure.category == "assumption":
+            assert not start_exact
+            staged, function = compiled(True)
+            gradients, outcome = function(*args)
+            failure = staged.failure(outcome)
+        expected = reference(program, args)
+        if expected is None:
+            assert failure is not None, call
+            assert failure.category == "error", call
+            continue
+        assert failure is None, call
+        for got, wanted in zip(staged.trim(outcome), expected, strict=True):
+            np.testing.assert_allclose(got, wanted, rtol=1e-8, atol=1e-9, strict=True)
+        if all(np.isfinite(vector).all() for vector in expected):
+            direction = arguments(call + 1)[:2]
+            along = sum(np.asarray(g) @ d for g, d in zip(gradients, direction, strict=True))
+            np.testing.assert_allclose(along, slope(program, args, direction), rtol=1e-4, atol=1e-5)
+
+
+@seed(int(os.environ.get("SHAPELENS_SEED", "0")))
+@settings(
+    max_examples=EXAMPLES, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+@given(programs, st.integers(0, 10**6), st.booleans())
+def test_random_programs_agree_with_numpy(program, first_seed, start_exact):
+    check_program(program, first_seed, start_exact)
