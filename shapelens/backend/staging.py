@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -13,7 +13,7 @@ import numpy as np
 from jax.extend import core
 
 from shapelens.backend.adapters import library_hooks
-from shapelens.backend.guards import Failure, Guard, not_recording
+from shapelens.backend.guards import Failure, Guard, Refusal, not_recording
 from shapelens.backend.masked.length import is_padded
 from shapelens.backend.masked.lowering.analysis import plan
 from shapelens.backend.masked.lowering.frame import Frame, index
@@ -108,7 +108,21 @@ def stage(
     >>> staged.failure(outcome) or staged.trim(outcome)
     Array(2.5, dtype=float32)
     """
-    session = Session(strategy or Strategy(), _hooks)
+    strategy = strategy or Strategy()
+    session = Session(strategy, _hooks)
+    try:
+        return _stage(session, function, args)
+    except (TypeError, ValueError, IndexError) as mismatch:
+        # Shapes that clash under an assumed length may still fit when the slice is cut short.
+        if strategy.exact or not strategy.masked or not session.sites:
+            raise
+        try:
+            return _stage(Session(replace(strategy, exact=True), _hooks), function, args)
+        except (TypeError, ValueError, IndexError, Refusal):
+            raise mismatch from None
+
+
+def _stage(session: Session, function: Callable[..., Any], args: Sequence[Any]) -> Staged:
     leaves, inputs = jax.tree.flatten(tuple(args))
 
     def traced(*flat: Any) -> Any:

@@ -27,6 +27,7 @@ HOOK_POINTS: dict[str, tuple[tuple[Any, str], ...]] = {
     "truth": ((core.Tracer, "__bool__"),),
     "len": ((core.Tracer, "__len__"),),
     "dimension": ((core, "_canonicalize_dimension"),),
+    "size": ((core, "concrete_dim_or_error"),),
     "broadcast_shapes": ((lax_internal, "_try_broadcast_shapes"),),
     "broadcast_to": ((lax_internal, "broadcast_to"),),
     "read": ((indexing, "rewriting_take"),),
@@ -37,6 +38,8 @@ HOOK_POINTS: dict[str, tuple[tuple[Any, str], ...]] = {
     "repeat": ((lax_numpy, "repeat"), (jnp, "repeat")),
     "nonzero": ((lax_numpy, "nonzero"), (jnp, "nonzero")),
     "unique": ((setops, "unique"), (jnp, "unique")),
+    "searchsorted": ((lax_numpy, "searchsorted"), (jnp, "searchsorted")),
+    "compress": ((lax_numpy, "compress"), (jnp, "compress")),
     "scan": _behind_boundary(loops.scan),
     "while_loop": _behind_boundary(loops.while_loop),
     "cond": _behind_boundary(conditionals.cond),
@@ -45,16 +48,28 @@ HOOK_POINTS: dict[str, tuple[tuple[Any, str], ...]] = {
 }
 
 # Functions of JAX that compare two lengths only to raise an error if they differ.
-EQUALITY_CHECKS = {
+DEMAND_EQUALITY: dict[str, tuple[str, ...]] = {
+    "jax._src.lax.control_flow.solves": ("_check_shapes",),
+    "jax._src.lax.linalg": ("_check_solve_shapes", "_lu_solve"),
+    "jax._src.numpy.einsum": ("_einsum",),
+    "jax._src.numpy.lax_numpy": ("bincount",),
+    "jax._src.numpy.reductions": ("_average",),
+    "jax._src.numpy.tensor_contractions": ("matmul",),
     "jax._src.numpy.vectorize": ("_update_dim_sizes",),
+    "jax._src.scipy.stats.multivariate_normal": ("logpdf",),
+}
+# Functions of JAX whose result depends on `==` between lengths, so that a silent "no" is wrong.
+DECIDE_BY_EQUALITY: dict[str, tuple[str, ...]] = {
+    "jax._src.numpy.lax_numpy": ("array_equal", "cov"),
+    "jax._src.scipy.stats.dirichlet": ("_logpdf",),
 }
 _COMPARISON_HELPERS = ("definitely_equal", "<genexpr>", "<listcomp>")
 
 
-def demands_equality(frame: FrameType | None) -> bool:
-    """Whether the comparison under way in `frame` is one of `EQUALITY_CHECKS`."""
+def is_listed(frame: FrameType | None, functions: dict[str, tuple[str, ...]]) -> bool:
+    """Whether one of `functions` makes the comparison that is under way in `frame`."""
     while frame is not None and frame.f_code.co_name.startswith(_COMPARISON_HELPERS):
         frame = frame.f_back
     if frame is None:
         return False
-    return frame.f_code.co_name in EQUALITY_CHECKS.get(frame.f_globals.get("__name__", ""), ())
+    return frame.f_code.co_name in functions.get(frame.f_globals.get("__name__", ""), ())

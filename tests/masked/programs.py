@@ -162,7 +162,7 @@ def run(on, program, x, y, integers):
 
 def arguments(seed):
     rng = np.random.default_rng(seed)
-    integers = rng.integers(0, 5, size=3) if seed % 2 else rng.integers(-7, 8, size=3)
+    integers = rng.integers(*[(0, 3), (0, 5), (-7, 8)][seed % 3], size=3)
     return *(rng.normal(size=size) for size in SIZES), integers
 
 

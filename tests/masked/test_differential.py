@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from functools import cache, partial
+from functools import partial
 
 import jax
 import numpy as np
@@ -10,10 +10,11 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from shapelens.backend.staging import Strategy, stage
+from tests.masked.compare import QUICK
 from tests.masked.programs import OnJax, OnNumpy, arguments, programs, run
 
 EXAMPLES = int(os.environ.get("SHAPELENS_EXAMPLES", "20"))
-CALLS = 6
+CALLS = 12
 STEP = 1e-6
 
 
@@ -45,28 +46,25 @@ def slope(program, args, direction):
     return (ends[0] - ends[1]) / (2 * STEP)
 
 
-def check_program(program, first_seed, start_exact):
-    @cache
-    def compiled(exact):
-        staged = stage(partial(run, OnJax, program), arguments(0), Strategy(exact=exact))
+def check_program(program, first_seed, exact):
+    calls = [arguments(call) for call in range(first_seed, first_seed + CALLS)]
+    try:
+        staged = stage(partial(run, OnJax, program), calls[0], Strategy(exact=exact))
+    except (TypeError, ValueError):  # fixed lengths that clash
+        assert all(reference(program, args) is None for args in calls)
+        return
 
-        def scored(*args):
-            outcome = staged.run(*args)
-            return score(outcome.outputs), outcome
+    def scored(*args):
+        outcome = staged.run(*args)
+        return score(outcome.outputs), outcome
 
-        options = {"xla_backend_optimization_level": 0}
-        return staged, jax.jit(jax.grad(scored, (0, 1), has_aux=True), compiler_options=options)
-
-    for call in range(first_seed, first_seed + CALLS):
-        args = arguments(call)
-        staged, function = compiled(start_exact)
+    function = jax.jit(jax.grad(scored, (0, 1), has_aux=True), compiler_options=QUICK)
+    for call, args in enumerate(calls, first_seed):
         gradients, outcome = function(*args)
         failure = staged.failure(outcome)
         if failure and failure.category == "assumption":
-            assert not start_exact
-            staged, function = compiled(True)
-            gradients, outcome = function(*args)
-            failure = staged.failure(outcome)
+            assert not exact
+            continue
         expected = reference(program, args)
         if expected is None:
             assert failure is not None, call
@@ -86,5 +84,5 @@ def check_program(program, first_seed, start_exact):
     max_examples=EXAMPLES, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 @given(programs, st.integers(0, 10**6), st.booleans())
-def test_random_programs_agree_with_numpy(program, first_seed, start_exact):
-    check_program(program, first_seed, start_exact)
+def test_random_programs_agree_with_numpy(program, first_seed, exact):
+    check_program(program, first_seed, exact)

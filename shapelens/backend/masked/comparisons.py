@@ -16,7 +16,7 @@ from jax.errors import InconclusiveDimensionOperation
 
 from shapelens.backend.guards import Refusal, current_recorder, require
 from shapelens.backend.masked.length import Dim, Length, is_symbolic, same
-from shapelens.compat.jax_hook_points import demands_equality
+from shapelens.compat.jax_hook_points import DECIDE_BY_EQUALITY, DEMAND_EQUALITY, is_listed
 from shapelens.compat.jax_tracers import current_trace, under_trace
 
 if TYPE_CHECKING:
@@ -82,7 +82,8 @@ class Comparisons:
         package = (asker.f_globals.get("__name__") or "").partition(".")[0]
         is_equality = relation in (operator.eq, operator.ne)
         is_tracing = current_recorder() is self._session
-        if is_equality and (same(left, right) or package in _KNOWS_SYMBOLS or not is_tracing):
+        knows_symbols = package in _KNOWS_SYMBOLS and not is_listed(asker, DECIDE_BY_EQUALITY)
+        if is_equality and (same(left, right) or knows_symbols or not is_tracing):
             equal = same(left, right) or (is_tracing and self._grant_equality(question, asker))
             return equal == (relation is operator.eq)
         if (proven := self._prove(question)) is not None:
@@ -91,7 +92,7 @@ class Comparisons:
             raise undecided()
         if current_trace() is None:
             return self._satisfy_shape_rule(question)
-        if package == "jax":
+        if package == "jax" and not is_equality:
             return self._satisfy_minimum(question)
         traced = relation(left.dimension_as_value(), right)
         self._traced[id(traced)] = traced, question
@@ -122,9 +123,10 @@ class Comparisons:
         return answers.pop() if len(answers) == 1 else None
 
     def _grant_equality(self, question: _Question, asker: FrameType) -> bool:
-        if current_trace() is None or not demands_equality(asker):
-            return False
         _, left, right = question
+        is_special = same(right, 0) or same(right, 1)  # asked about to take a short cut
+        if is_special or current_trace() is None or not is_listed(asker, DEMAND_EQUALITY):
+            return False
         require(left.dimension_as_value() == right, UNEQUAL, left, right)
         return True
 
@@ -152,7 +154,8 @@ class Comparisons:
             raise undecided()
         least = right if relation(right, right) == answer else right + 1
         template = "This needs a length of at least {}, but the length is {}."
-        require(left.dimension_as_value() >= least, template, least, left)
+        kind = "shape" if least < 2 else "unsupported"
+        require(left.dimension_as_value() >= least, template, least, left, kind=kind)
         return answer
 
 

@@ -124,7 +124,8 @@ class Facts:
         """Add a multiple of something non-negative that cancels a term."""
         candidates = []
         for slack in self._non_negative:
-            if slack.symbols <= dim.symbols:
+            # A newer derived atom would be bounded by its operands, and so perhaps by `dim`.
+            if slack.symbols <= dim.symbols and _newest_derived(slack) <= _newest_derived(dim):
                 multiples = {
                     -weight // other
                     for monomial, weight in dim.terms.items()
@@ -145,3 +146,8 @@ class Facts:
         if divisor.low == divisor.high > 0:
             return dividend.floor_divided(divisor.low)
         return Interval(0, dividend.high) if min(dividend.low, divisor.low) >= 0 else ANYTHING
+
+
+def _newest_derived(length: Length) -> int:
+    atoms = (atom for monomial in length.terms for atom in monomial)
+    return max((atom.serial for atom in atoms if isinstance(atom, Derived)), default=-1)

@@ -46,6 +46,7 @@ class Session(Recorder):
         self.comparisons = Comparisons(self)
         self.history = History()
         self.sites: list[Site] = []
+        self.without_rule: dict[str, Hashable] = {}
         self.has_lengths = False
         # Pairs of lengths that a guard has compared on every call, before what is traced now.
         self.found_equal: set[frozenset[Dim]] = set()

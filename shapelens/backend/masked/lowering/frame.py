@@ -51,7 +51,7 @@ class Frame:
         self._provisional: set[Symbol] = set()
 
     def inner(self, status: Status | None = None, symbols: Any = None) -> Frame:
-        """A frame for a body that JAX traces apart. It sees this one's symbols, or else `symbols`."""
+        """A frame for a body that JAX traces apart, with these symbols or else `symbols`."""
         frame = Frame(self.layout, self.rules)
         frame.status = status
         frame.symbols = dict(self.symbols if symbols is None else symbols)
@@ -196,8 +196,8 @@ class Frame:
         avals = [operand.aval for operand in equation.invars]
         name = COMPOSITE if is_composite(primitive, avals, equation.params) else primitive.name
         if name not in self.rules:
-            where = next((symbol.where for symbol in usage.mentioned | usage.defined), None)
-            raise NoRule(name, where)
+            nearby = next((symbol.where for symbol in usage.mentioned | usage.defined), None)
+            raise NoRule(name, self.layout.session.without_rule.get(name, nearby))
         operation = Operation(self, equation, list(map(_as_array, args, avals)))
         results = self.rules[name].lower(operation)
         results = results if primitive.multiple_results else [results]

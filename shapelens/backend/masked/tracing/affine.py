@@ -61,6 +61,8 @@ class Reader:
 
     def is_known(self, dim: Dim) -> bool:
         """Whether `dim` is made of existing lengths alone, and too small to overflow."""
+        if not is_symbolic(dim):
+            return True
         has_leaves = symbols_in([dim]) & self._leaves.keys()
         return not has_leaves and self._session.bounds(dim).magnitude < 2**31
 

@@ -112,7 +112,7 @@ def _gather(args: list[Any], params: Params) -> list[Any]:
     batched = _pairs(0, numbers.operand_batching_dims, 1, numbers.start_indices_batching_dims)
     operand, indices = _equalize(args, batched)
     factors = (*shape_of(indices)[:-1], *sizes)
-    for axis, (size, wanted) in enumerate(zip(shape_of(operand), sizes, strict=True)):
+    for size, wanted in zip(shape_of(operand), sizes, strict=True):
         spare = size - wanted
         empty_together = same(wanted, 1) and any(same(size, factor) for factor in factors)
         if _may_be_negative(spare) and not empty_together:
@@ -150,7 +150,7 @@ AGREEMENTS: dict[str, Callable[[list[Any], Params], list[Any]]] = {
 
 
 def with_lengths(params: Params) -> Params:
-    """`lax.broadcast_in_dim` does not look at its shape, so traced entries get this far."""
+    """Some functions do not look at the shape they are given, so traced entries get this far."""
     return {**params, "shape": tuple(map(as_length, params["shape"]))}
 
 

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-import jax
-
-from shapelens.backend.guards import NoRule
+from shapelens.backend.guards import current_place
 from shapelens.backend.masked.length import is_symbolic
 from shapelens.backend.masked.rules import RULES
 from shapelens.backend.masked.rules.lookup import SCATTERS
@@ -16,20 +14,16 @@ from shapelens.backend.masked.tracing.agreement import AGREEMENTS, with_lengths
 from shapelens.backend.masked.tracing.lengths import as_value
 from shapelens.backend.masked.tracing.sealing import must_seal, seal
 from shapelens.backend.masked.usage import usage_of_operation
-from shapelens.compat.jax_jaxprs import is_composite
-from shapelens.compat.jax_tracers import current_transformation
 
 # Their shape rules refuse an empty operand even if nothing is looked up; `agreement` guards them.
 _GUARDED_APART = frozenset({"gather", *SCATTERS})
-# Stands for a custom gradient until JAX transposes it.
-_TRANSIENT = frozenset({"custom_lin"})
 
 
 def bind(
     session: Session, stock: Callable[..., Any], primitive: Any, /, *args: Any, **params: Any
 ) -> Any:
     name = primitive.name
-    if name == "broadcast_in_dim":
+    if name in ("broadcast_in_dim", "random_split"):
         params = with_lengths(params)
     if must_seal(primitive, args, params):
         return seal(session, primitive, args, params)
@@ -38,9 +32,9 @@ def bind(
     operands = [as_value(arg) if is_symbolic(arg) else arg for arg in args]
     if not usage_of_operation(primitive, operands, params).mentioned:
         return stock(primitive, *operands, **params)
-    if name not in RULES and name not in _TRANSIENT and current_transformation() is None:
-        if not is_composite(primitive, [jax.typeof(operand) for operand in operands], params):
-            raise NoRule(name)
+    if name not in RULES:
+        # Not refused yet: a transformation may still replace it by primitives that have rules.
+        session.without_rule.setdefault(name, current_place())
     if agree := AGREEMENTS.get(name):
         operands = agree(operands, params)
     with session.comparisons.binding(name, trusted=name in _GUARDED_APART):

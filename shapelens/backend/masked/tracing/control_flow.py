@@ -173,9 +173,30 @@ def vmap(session: Session, stock: Function, fun: Function, *args: Any, **options
 
     @wraps(mapped)
     def call(*inputs: Any, **named: Any) -> Any:
+        if session.has_lengths:
+            in_axes = args[0] if args else options.get("in_axes", 0)
+            inputs, named = _with_equal_lanes(inputs, named, in_axes)
         try:
             return mapped(*inputs, **named)
         except LengthUnderVmap:
             return stock(as_one_call, *args, **options)(*inputs, **named)
 
     return call
+
+
+def _with_equal_lanes(inputs: tuple[Any, ...], named: dict[str, Any], in_axes: Any) -> Any:
+    leaves, structure = jax.tree.flatten((inputs, named), is_leaf=lambda x: x is None)
+    if not any(is_padded(shape_of(leaf)) for leaf in leaves):
+        return inputs, named
+    prefix = tuple(in_axes) if isinstance(in_axes, list) else in_axes, 0
+    spread = jax.tree.broadcast(prefix, (inputs, named), is_leaf=lambda x: x is None)
+    axes = structure.flatten_up_to(spread)
+    mapped = [k for k, axis in enumerate(axes) if axis is not None and shape_of(leaves[k])]
+    sizes = [leaves[k].shape[axes[k]] for k in mapped]
+    if is_padded(sizes):
+        lanes = reduce(require_equal, sizes)
+        for k in mapped:
+            shape = list(leaves[k].shape)
+            shape[axes[k]] = lanes
+            leaves[k] = conform(leaves[k], shape)
+    return structure.unflatten(leaves)

@@ -37,6 +37,11 @@ def dimension(session: Session, stock: Callable[..., Any], dim: Any) -> Dim:
     return stock(dim)
 
 
+def size(session: Session, stock: Callable[..., Any], value: Any, *args: Any, **named: Any) -> Dim:
+    """An argument such as `num` or `num_segments`, which becomes the length of a result."""
+    return stock(dimension(session, lambda dim: dim, value), *args, **named)
+
+
 def length_of(session: Session, stock: Callable[..., Any], array: Any) -> int:
     """Python insists that `len` returns an `int`."""
     if is_padded(getattr(array, "shape", ())[:1]):

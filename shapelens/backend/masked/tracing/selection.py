@@ -1,4 +1,4 @@
-"""Functions whose result is as long as the data says: `nonzero`, `unique` and `repeat`."""
+"""Functions that select by the data: `nonzero`, `unique`, `repeat` and their kin."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 
 from shapelens.backend.guards import require
-from shapelens.backend.masked.length import Dim, is_padded, is_symbolic
+from shapelens.backend.masked.length import Dim, is_padded, is_symbolic, same
 from shapelens.backend.masked.session import Session
 from shapelens.backend.masked.tracing.lengths import (
     as_index,
@@ -51,6 +51,34 @@ def nonzero(session: Session, stock: Callable[..., Any], a: Any, **options: Any)
         return stock(a, **options)
     mask = a if a.dtype == np.bool_ else a != 0
     return tuple(jnp.asarray(positions) for positions in true_positions(session, mask))
+
+
+def compress(
+    session: Session,
+    stock: Callable[..., Any],
+    condition: Any,
+    a: Any,
+    axis: int | None = None,
+    **options: Any,
+) -> Any:
+    if options.get("size") is not None or not isinstance(condition, Tracer) or condition.ndim != 1:
+        return stock(condition, a, axis, **options)
+    a, axis = (jnp.ravel(a), 0) if axis is None else (jnp.asarray(a), axis % jnp.ndim(a))
+    (chosen,) = true_positions(session, condition.astype(bool))
+    size = a.shape[axis]
+    if not same(condition.size, size):
+        template = "The condition selects entry {} of {}."
+        require(chosen < as_index(size), template, chosen, size, kind="index")
+    return a[(slice(None),) * axis + (chosen,)]
+
+
+def searchsorted(
+    session: Session, stock: Callable[..., Any], a: Any, *args: Any, **options: Any
+) -> Any:
+    """Bisection needs a fixed number of steps, and counting does not."""
+    if is_padded(jnp.shape(a)):
+        options["method"] = "compare_all"
+    return stock(a, *args, **options)
 
 
 def unique(

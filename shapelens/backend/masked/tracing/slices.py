@@ -50,9 +50,9 @@ def resolve(session: Session, part: slice, size: Dim) -> Span | slice:
         return _exact(session, bounds[0], bounds[1], bounds[2], size, size)
     if not any(map(is_symbolic, (start, stop, size))):
         return slice(start, stop, step)
-    if all(end is None or not is_symbolic(end) or reader.is_known(end) for end in (start, stop)):
-        if span := _of_known_lengths(session, start, stop, step, size):
-            return span
+    are_known = all(end is None or reader.is_known(end) for end in (start, stop))
+    if are_known and (span := _of_known_lengths(session, start, stop, step, size)):
+        return span
     strategy = session.strategy
     if strategy.windows and not strategy.exact and (span := _window(session, bounds, step, size)):
         return span
