@@ -1,5 +1,10 @@
 """The errors and warnings that ShapeLens raises."""
 
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
 
 class ShapeLensError(Exception):
     """Base of every error that ShapeLens raises. Its text is one line."""
@@ -15,6 +20,26 @@ class TargetError(ShapeLensError, TypeError):
 
 class BlockedError(ShapeLensError):
     """A call cannot run on JAX with the chosen fixes, or is wrong on every backend."""
+
+    subject_id: int | None = None  # of the subject whose diagnosis accounts for it
+
+    def __reduce__(self) -> Any:
+        return BlockedError, self.args
+
+
+def blocked_like(error: BaseException | None) -> type[BlockedError]:
+    """A BlockedError that is also caught wherever `error`, which the reference raised, would be."""
+    return BlockedError if error is None else _also(type(error))
+
+
+@cache
+def _also(other: type) -> type[BlockedError]:
+    try:
+        combined = type("BlockedError", (BlockedError, other), {"__module__": __name__})
+        combined("")
+    except TypeError:  # that class wants arguments of its own
+        return BlockedError
+    return combined
 
 
 class RecompileWarning(UserWarning):

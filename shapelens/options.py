@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from shapelens.errors import OptionError
@@ -38,6 +38,9 @@ class Options:
         if bound is not None and (type(bound) is not int or bound < 1):
             raise OptionError(f"The bound must be a positive integer, not {bound!r}.")
         return cls(() if fixes is None else _parse_fixes(fixes), device, check, bound)
+
+    def with_fixes(self, *fixes: str) -> Options:
+        return replace(self, fixes=fixes)
 
     def allows(self, fix: str) -> bool:
         return fix == "pin" or fix in self.fixes or AUTO in self.fixes

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -68,6 +69,7 @@ class Executable:
             raise GuardFailed(failure)
         return self.staged.trim(outcome)
 
+    @cached_property
     def lowers_for_cuda(self) -> bool:
         try:
             jax.export.export(jax.jit(self._run_flat), platforms=["cuda"])(
@@ -141,5 +143,5 @@ class ExecutableCache:
             compile_seconds=self._dropped_seconds + seconds,
             run_seconds=self.latest.run_seconds,
             check=check,
-            lowers_for_cuda=None if on_gpu else self.latest.lowers_for_cuda(),
+            lowers_for_cuda=None if on_gpu else self.latest.lowers_for_cuda,
         )

@@ -19,6 +19,7 @@ _LIBRARY_FOLDERS = tuple(
         *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
         *site.getsitepackages(),
         site.getusersitepackages(),
+        os.path.dirname(os.path.dirname(__file__)),
     }
 )
 
@@ -104,7 +105,10 @@ def position_in(code: CodeType, offset: int, file: str) -> Position:
 def assigned_name(frame: FrameType) -> str | None:
     """The name that the call under way in `frame` is assigned to, as in `name = call()`."""
     for instruction in dis.get_instructions(frame.f_code):
-        if instruction.offset > frame.f_lasti and instruction.opname not in ("CALL", "EXTENDED_ARG"):
+        if instruction.offset > frame.f_lasti and instruction.opname not in (
+            "CALL",
+            "EXTENDED_ARG",
+        ):
             stores = instruction.opname in ("STORE_NAME", "STORE_GLOBAL", "STORE_FAST")
             return instruction.argval if stores else None
     return None

@@ -1,0 +1,1 @@
+"""Shape classes, sites and blockers of PyTensor graphs."""

@@ -1,0 +1,1 @@
+"""Run PyTensor graphs on JAX."""

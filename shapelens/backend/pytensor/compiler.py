@@ -1,0 +1,156 @@
+"""Compile a program under a plan, and move to another plan when a call needs one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import jax
+
+from shapelens.analysis.pytensor.survey import Survey
+from shapelens.analysis.sites import Site, node_name
+from shapelens.backend import devices
+from shapelens.backend.executable import Executable, ExecutableCache, GuardFailed
+from shapelens.backend.guards import Failure, Refusal
+from shapelens.backend.pytensor import freezing, transfer
+from shapelens.backend.pytensor.interpreter import Interpreter
+from shapelens.backend.pytensor.needs import Needs
+from shapelens.backend.pytensor.rewriting import Rewriter
+from shapelens.backend.pytensor.values import NodeFailed, as_array
+from shapelens.backend.staging import Strategy
+from shapelens.capture.origins import position_of_node
+from shapelens.capture.program import Program
+from shapelens.capture.source import Position
+from shapelens.fixes import plan as plans
+from shapelens.fixes.plan import Plan
+from shapelens.options import Options
+
+Trouble = Refusal | NodeFailed | GuardFailed | freezing.FreezingFailed
+TROUBLES = (Refusal, NodeFailed, GuardFailed, freezing.FreezingFailed)
+
+
+def position_of(trouble: Trouble) -> Position | None:
+    if isinstance(trouble, NodeFailed):
+        return position_of_node(trouble.node)
+    where = trouble.failure.where if isinstance(trouble, GuardFailed) else trouble.where
+    return getattr(where, "position", None)
+
+
+def looks_like_mistake(trouble: Trouble) -> bool:
+    if isinstance(trouble, GuardFailed):
+        return trouble.failure.category == "error"
+    return not isinstance(trouble, Refusal) and not isinstance(
+        getattr(trouble, "error", None), NotImplementedError
+    )
+
+
+class Compiler:
+    """`may_freeze` says whether a site may be frozen although the options do not ask for that."""
+
+    def __init__(
+        self, program: Program, survey: Survey, options: Options, may_freeze: Callable[[Site], bool]
+    ) -> None:
+        self._program, self._survey, self._options = program, survey, options
+        self._may_freeze = may_freeze
+        self._device = devices.resolve(options.device)
+        self._first = self.plan = plans.first_plan(survey.sites, options)
+        self._detours: dict[Plan, Plan] = {}  # from each plan that was refused, to the next
+        self._frozen: dict[Plan, freezing.Frozen] = {}
+        self._needs = Needs(Rewriter.for_lens(program.query, bool(survey.sites)))
+        self.cache = ExecutableCache(self._advice)
+        self.length_fixes: dict[Position | None, str] = {}  # as each site was first compiled
+        self.has_succeeded = self.has_overhung = False
+
+    def run(self, values: Sequence[Any], is_mistake: Callable[[], bool]) -> list[Any]:
+        """The results and updates. Raises the `Trouble` that no plan gets round."""
+        results = self._with_plans(self._first, lambda plan: self._run(plan, values), is_mistake)
+        self.has_succeeded = True
+        self.has_overhung |= self.plan.exact
+        return results
+
+    def stage(self, values: Sequence[Any]) -> None:
+        """Trace without running, to see what would be refused."""
+        self._with_plans(self._first, lambda plan: self._executable(plan, values), lambda: True)
+
+    def inline(self, values: Sequence[Any], describe: Callable[[Failure], str]) -> list[Any]:
+        """Run under an outer transformation: with exact lengths, freezing only what is concrete."""
+        traced = {i for i, value in enumerate(values) if isinstance(value, jax.core.Tracer)}
+
+        def run(plan: Plan) -> list[Any]:
+            executable, arguments = self._executable(plan.without(traced), values)
+            return executable.inline(arguments, describe)
+
+        return self._with_plans(plans.after_overhang(self._first), run, lambda: True)
+
+    def _with_plans(
+        self, plan: Plan, attempt: Callable[[Plan], Any], is_mistake: Callable[[], bool]
+    ) -> Any:
+        while True:
+            while plan in self._detours:
+                plan = self._detours[plan]
+            try:
+                self.plan = plan
+                return attempt(plan)
+            except TROUBLES as trouble:
+                next_plan = self._after(plan, trouble, is_mistake)
+                if next_plan is None:
+                    raise
+                if isinstance(trouble, Refusal):
+                    self._detours[plan] = next_plan
+                plan = next_plan
+
+    def _after(self, plan: Plan, trouble: Trouble, is_mistake: Callable[[], bool]) -> Plan | None:
+        category = trouble.failure.category if isinstance(trouble, GuardFailed) else None
+        if category == "assumption" and not plan.exact:
+            return plans.after_overhang(plan)
+        is_unclear = isinstance(trouble, NodeFailed) and not trouble.is_mistake and plan.masked
+        if category == "bound":
+            return None
+        if looks_like_mistake(trouble) and not is_unclear and is_mistake():
+            return None
+        anything = self._options.allows("freeze") or plan.exact
+        freezable = [site for site in self._survey.sites if anything or self._may_freeze(site)]
+        return plans.after_refusal(plan, self._survey.sites_behind(position_of(trouble)), freezable)
+
+    def _run(self, plan: Plan, values: Sequence[Any]) -> list[Any]:
+        executable, arguments = self._executable(plan, values)
+        updates = self._program.updates
+        return [transfer.from_jax(x, i in updates) for i, x in enumerate(executable(*arguments))]
+
+    def _executable(self, plan: Plan, values: Sequence[Any]) -> tuple[Executable, list[Any]]:
+        if plan not in self._frozen:
+            self._frozen[plan] = freezing.Frozen(self._fgraph, self._needs, plan)
+        frozen = self._frozen[plan]
+        constants = frozen.values(values)
+        arguments = [transfer.to_jax(value) for value in values]
+        key = (plan, transfer.signature(values), freezing.key_of(constants))
+        if executable := self.cache.get(key):
+            return executable, arguments
+        fgraph, needs = self._fgraph, self._needs
+
+        def function(*inputs: Any) -> list[Any]:
+            known = dict(
+                zip((*fgraph.inputs, *frozen.variables), (*inputs, *constants), strict=True)
+            )
+            return [as_array(x) for x in Interpreter(fgraph, known, needs).evaluate(fgraph.outputs)]
+
+        strategy = Strategy(plan.windows, plan.masked, plan.exact, self._options.bound)
+        executable = Executable(function, arguments, strategy, self._device)
+        for site in sorted(executable.staged.sites, key=lambda site: site.fix != "masked"):
+            self.length_fixes.setdefault(getattr(site.where, "position", None), site.fix)
+        return self.cache.add(key, executable), arguments
+
+    @cached_property
+    def _fgraph(self) -> Any:
+        return self._needs.rewriter.graph(self._program.fgraph)
+
+    def _advice(self) -> str:
+        frozen = sorted(self.plan.frozen_sizes | self.plan.frozen_masks)
+        if not frozen:
+            return "Each new shape of its inputs compiles again; padding them to a few would help."
+        names = ", ".join(f"`{node_name(self._survey.graph, index)}`" for index in frozen)
+        return (
+            f"Each new value of {names} compiles again. The fix masked compiles once, "
+            "given a bound where it cannot infer one."
+        )

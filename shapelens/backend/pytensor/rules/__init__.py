@@ -1,0 +1,32 @@
+"""JAX versions of PyTensor Ops that take known sizes and run-time lengths, and keep their checks.
+
+An Op with no rule here uses PyTensor's stock JAX version.
+"""
+
+from shapelens.backend.pytensor.rules import (
+    blockwise,
+    branches,
+    creation,
+    elementwise,
+    indexing,
+    linalg,
+    loops,
+    random,
+    selection,
+    shapes,
+)
+from shapelens.backend.pytensor.rules.table import lower
+
+__all__ = [
+    "blockwise",
+    "branches",
+    "creation",
+    "elementwise",
+    "indexing",
+    "linalg",
+    "loops",
+    "lower",
+    "random",
+    "selection",
+    "shapes",
+]

@@ -1,0 +1,49 @@
+"""Products and convolutions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jax.numpy as jnp
+from pytensor.tensor.math import Dot
+from pytensor.tensor.signal.conv import Convolve1d
+
+from shapelens.backend.pytensor import values
+from shapelens.backend.pytensor.rules.table import rule
+from shapelens.backend.pytensor.values import as_array
+from shapelens.compat import pytensor_ops as ops
+
+
+@rule(Dot, ops.Dot22)
+def _dot(op: Any, node: Any, left: Any, right: Any) -> Any:
+    left, right = (as_array(value).astype(node.outputs[0].dtype) for value in (left, right))
+    message = "The left side of this product has {} columns, and the right side {} rows."
+    values.same_length(left.shape[-1], right.shape[0], message)
+    # By default a GPU rounds float32 factors to 10 bits.
+    return jnp.dot(left, right, precision="highest")
+
+
+@rule(Convolve1d)
+def _convolve(op: Any, node: Any, signal: Any, kernel: Any, is_full: Any) -> Any:
+    signal, kernel = (as_array(value).astype(node.outputs[0].dtype) for value in (signal, kernel))
+    mode = "full" if values.as_setting(is_full, "The mode of this convolution") else "valid"
+    return jnp.convolve(signal, kernel, mode, precision="highest")
+
+
+# The BLAS Ops appear only in a function that was compiled for the C backend.
+
+
+@rule(ops.Dot22Scalar)
+def _scaled_dot(op: Any, node: Any, left: Any, right: Any, scale: Any) -> Any:
+    return scale * _dot(op, node, left, right)
+
+
+@rule(ops.Gemm, ops.Gemv)
+def _gemm(op: Any, node: Any, base: Any, scale: Any, left: Any, right: Any, keep: Any) -> Any:
+    # With nothing to keep, the base may be uninitialised.
+    return jnp.where(keep == 0, 0, keep * as_array(base)) + scale * _dot(op, node, left, right)
+
+
+@rule(ops.Ger)
+def _ger(op: Any, node: Any, base: Any, scale: Any, left: Any, right: Any) -> Any:
+    return as_array(base) + scale * jnp.outer(left, right)

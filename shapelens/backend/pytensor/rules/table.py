@@ -1,0 +1,51 @@
+"""The table of rules, and the stock JAX version that stands in where it has none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import singledispatch
+from typing import TYPE_CHECKING, Any
+
+from pytensor.scalar.basic import ScalarOp
+from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.random.op import RandomVariable
+
+from shapelens.backend.pytensor.values import as_array, is_known
+from shapelens.compat import pytensor_stock as stock
+
+if TYPE_CHECKING:
+    from shapelens.backend.pytensor.interpreter import Interpreter
+
+
+@singledispatch
+def lower(op: Any, node: Any, inputs: Sequence[Any], interpreter: Interpreter) -> Sequence[Any]:
+    return run_stock(node, inputs)
+
+
+def rule(*op_classes: type) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Register `function(op, node, *inputs)`, which returns a list for several outputs."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        def run(op: Any, node: Any, inputs: Sequence[Any], interpreter: Interpreter) -> Any:
+            result = function(op, node, *inputs)
+            return result if len(node.outputs) > 1 else [result]
+
+        for op_class in op_classes:
+            lower.register(op_class, run)
+        return function
+
+    return register
+
+
+def has_own_rule(op: Any) -> bool:
+    """Whether ShapeLens runs `op` without the help of a stock JAX version."""
+    core = getattr(op, "core_op", op)
+    if isinstance(core, Elemwise | ScalarOp | RandomVariable):
+        return False
+    return lower.dispatch(type(core)) is not lower.dispatch(object)
+
+
+def run_stock(node: Any, inputs: Sequence[Any]) -> Sequence[Any]:
+    arguments = [stock.jax_typify(x) if is_known(x) else as_array(x) for x in inputs]
+    result = stock.stock_function(node)(*arguments)
+    return result if len(node.outputs) > 1 else [result]

@@ -1,0 +1,48 @@
+"""Turn the values that a PyTensor function stores into JAX's, and back."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from shapelens.compat import pytensor_stock as stock
+
+_LARGEST_SKETCHED = 8
+
+
+def to_jax(value: Any) -> Any:
+    if isinstance(value, np.random.Generator):
+        # The key is a function of the state, which stays as it is unless the function updates it.
+        digest = hashlib.blake2b(repr(value.bit_generator.state).encode(), digest_size=8).digest()
+        return {stock.KEY: np.frombuffer(digest, np.uint32)}
+    return value
+
+
+def from_jax(value: Any, is_update: bool) -> Any:
+    """An update must suit every backend, and the default one writes into it."""
+    if isinstance(value, dict):
+        return np.random.default_rng(np.asarray(value[stock.KEY]))
+    return np.array(value) if is_update else value
+
+
+def signature(values: Sequence[Any]) -> Hashable:
+    return tuple(getattr(value, "shape", None) for value in values)
+
+
+def sketch(value: Any) -> Any:
+    """What analysis needs of a value: its shape, and the value itself only if it is tiny."""
+    if not hasattr(value, "shape"):
+        return None
+    if isinstance(value, np.ndarray | np.generic) and value.size <= _LARGEST_SKETCHED:
+        return np.array(value)
+    if isinstance(value, jax.Array) and not isinstance(value, jax.core.Tracer):
+        return sketch(np.asarray(value)) if value.size <= _LARGEST_SKETCHED else blank(value)
+    return blank(value)
+
+
+def blank(value: Any) -> np.ndarray:
+    return np.broadcast_to(np.zeros((), value.dtype), value.shape)

@@ -1,0 +1,171 @@
+"""PyTensor's compilation pipeline: the hooks on `function`, its rewrites, and linking."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import wraps
+from importlib import import_module
+from types import FrameType
+from typing import Any
+
+import pytensor
+from pytensor.compile import Function
+from pytensor.compile.mode import JAX, get_mode, optdb
+from pytensor.graph.fg import FunctionGraph
+from pytensor.graph.replace import clone_replace
+from pytensor.graph.rewriting.db import RewriteDatabaseQuery
+from pytensor.link.basic import Container
+
+from shapelens.compat.patching import Patch, Replacement
+from shapelens.compat.pytensor_ops import copy_graph
+
+FunctionMaker = sys.modules[pytensor.function.__module__].__dict__.get("FunctionMaker") or (
+    sys.modules[Function.__module__].FunctionMaker
+)
+REWRITES_INNER_GRAPHS = "scan_inner_graph" in optdb
+# Stock rewrites that treat every mask as if it had the array's full shape, and those that only
+# help the stock dispatch to keep sizes concrete.
+STOCK_ONLY_REWRITES = (
+    "jax_boolean_indexing_sum",
+    "jax_boolean_indexing_set_or_inc",
+    "jax_shape_parameter_as_tuple",
+    "jax_size_parameter_as_tuple",
+    "jax_blockwise_unbatched_scalar_inputs",
+)
+# These restate run-time lengths as chains of switches, or move a window's two ends apart, after
+# which no bound or fixed length can be proved.
+OBSCURING_REWRITES = (
+    "ShapeOpt",
+    "scan_pushout",
+    "local_subtensor_merge",
+    "local_subtensor_merge_slice",
+    "local_subtensor_merge_integer",
+)
+_AS_WRITTEN = "_shapelens_as_written"
+
+# Takes the mode that was asked for and the frame that called `function`; returns the mode to use.
+ModeChooser = Callable[[Any, FrameType], Any]
+
+
+def mode_hook(choose: ModeChooser) -> Patch:
+    """A patch that works however `pytensor.function` was imported, as it sits inside it."""
+    module = import_module(pytensor.function.__module__)
+    entry = pytensor.function.__code__
+
+    def chosen(mode: Any) -> Any:
+        frame = sys._getframe(2)
+        return choose(mode, frame.f_back) if frame.f_code is entry and frame.f_back else mode
+
+    def replacements() -> Iterator[Replacement]:
+        if hasattr(module, "pfunc"):
+            pfunc = module.pfunc
+
+            @wraps(pfunc)
+            def pfunc_with_mode(*args: Any, mode: Any = None, **kwargs: Any) -> Any:
+                return pfunc(*args, mode=chosen(mode), **kwargs)
+
+            yield module, "pfunc", pfunc_with_mode
+        else:
+            resolve = module.get_mode
+            yield module, "get_mode", wraps(resolve)(lambda mode=None: resolve(chosen(mode)))
+
+    return Patch(replacements)
+
+
+def snapshot_hook(wanted: Callable[[FrameType], bool]) -> Patch:
+    """A patch that keeps each graph as written, before a mode's rewrites change it in place."""
+
+    def replacements() -> Iterator[Replacement]:
+        prepare = FunctionMaker.prepare_fgraph
+
+        @wraps(prepare)
+        def prepare_fgraph(inputs: Any, outputs: Any, updates: Any, fgraph: Any, *rest: Any) -> Any:
+            frame: FrameType | None = sys._getframe(1)
+            for _ in range(4):  # FunctionMaker, and the layers of `function`
+                frame = frame and frame.f_back
+                if frame and frame.f_code is pytensor.function.__code__:
+                    if frame.f_back and wanted(frame.f_back):
+                        setattr(fgraph, _AS_WRITTEN, copy_graph(fgraph))
+                    break
+            return prepare(inputs, outputs, updates, fgraph, *rest)
+
+        yield FunctionMaker, "prepare_fgraph", staticmethod(prepare_fgraph)
+
+    return Patch(replacements)
+
+
+def graph_as_written(function: Function) -> FunctionGraph | None:
+    return getattr(function.maker.fgraph, _AS_WRITTEN, None)
+
+
+def query_of(mode: Any) -> RewriteDatabaseQuery:
+    """The rewrites that `mode` selects; stock JAX mode's if it does not select them by name."""
+    query = get_mode(mode).provided_optimizer
+    return query if isinstance(query, RewriteDatabaseQuery) else JAX.provided_optimizer
+
+
+def lower_named_dimensions(fgraph: FunctionGraph) -> None:
+    # Asking for a rewrite before its module has registered it would make that import fail.
+    if "lower_xtensor" in optdb:
+        optdb.query(RewriteDatabaseQuery(include=["lower_xtensor"])).rewrite(fgraph)
+
+
+def link(fgraph: FunctionGraph, mode: Any) -> Function:
+    """Compile a copy of `fgraph` that takes every input as an argument and updates nothing."""
+    fresh = [variable.type(variable.name) for variable in fgraph.inputs]
+    outputs = clone_replace(fgraph.outputs, dict(zip(fgraph.inputs, fresh, strict=True)))
+    maker = FunctionMaker(
+        list(map(pytensor.In, fresh)), outputs, mode, accept_inplace=True, on_unused_input="ignore"
+    )
+    return maker.create([None] * len(fresh))
+
+
+def relink(fgraph: FunctionGraph, mode: Any, maker: Any) -> Function:
+    """Compile a copy of `fgraph` that is called as `maker`'s function is, and shares its state."""
+    fgraph = copy_graph(fgraph)
+    updates = {i: fgraph.outputs[output] for output, i in fgraph.update_mapping.items()}
+    specs = [copy.copy(spec) for spec in maker.inputs]
+    for index, spec in enumerate(specs):
+        spec.variable, spec.update = fgraph.inputs[index], updates.get(index)
+    outputs = fgraph.outputs[: len(fgraph.outputs) - len(updates)]
+    keys = {"output_keys": maker.output_keys} if hasattr(maker, "output_keys") else {}
+    return FunctionMaker(
+        specs,
+        None if maker.return_none else outputs[0] if maker.unpack_single else outputs,
+        mode,
+        fgraph=FunctionGraph(fgraph.inputs, outputs, clone=False),
+        accept_inplace=True,
+        on_unused_input="ignore",
+        name=maker.name,
+        trust_input=maker.trust_input,
+        **keys,
+    ).create([spec.value for spec in specs])
+
+
+def creation_order(variable: Any) -> int:
+    return int(variable.auto_name.removeprefix("auto_"))
+
+
+def calling_maker() -> Any:
+    """The FunctionMaker that is linking a function, which it does not tell its linker."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None and frame.f_code is not FunctionMaker.create.__code__:
+        frame = frame.f_back
+    return frame and frame.f_locals["self"]
+
+
+def argument_values(maker: Any, arguments: Sequence[Any]) -> list[Any]:
+    """The value of every input for a call with `arguments`; None for one that is not given."""
+    values = []
+    for index, spec in enumerate(maker.inputs):
+        if index < len(arguments) and not spec.shared:
+            values.append(
+                spec.variable.type.filter(arguments[index], allow_downcast=spec.allow_downcast)
+            )
+        else:
+            values.append(
+                spec.value.storage[0] if isinstance(spec.value, Container) else spec.value
+            )
+    return values

@@ -1,0 +1,32 @@
+"""PyTensor's stock JAX backend. Importing this sets `jax_enable_x64`, as stock JAX mode does."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from pytensor.compile.builders import OpFromGraph
+from pytensor.link.jax.dispatch import jax_funcify, jax_typify
+from pytensor.link.jax.dispatch.random import jax_sample_fn
+
+__all__ = ["jax_typify"]
+
+KEY = "jax_state"  # the entry of a stock random state that holds the JAX key
+
+
+def stock_function(node: Any, op: Any = None) -> Callable[..., Any]:
+    """The stock JAX version of a node. Raises NotImplementedError where there is none."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about skipped checks, which ShapeLens does make
+        return jax_funcify(node.op if op is None else op, node=node)
+
+
+def stock_sampler(node: Any) -> Callable[..., Any]:
+    """A function of a key, a size, a dtype and the parameters."""
+    return jax_sample_fn(node.op, node=node)
+
+
+def runs_inner_graph(op: Any) -> bool:
+    """Whether stock JAX mode runs the graph inside an OpFromGraph, having nothing better."""
+    return jax_funcify.dispatch(type(op)) is jax_funcify.dispatch(OpFromGraph)

@@ -1,0 +1,83 @@
+"""Ask the reference about a call of a PyTensor function."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pytensor.graph.utils import MethodNotDefined
+
+from shapelens.analysis.findings import Check
+from shapelens.analysis.pytensor.survey import Survey
+from shapelens.backend.pytensor import reference
+from shapelens.backend.pytensor.reference import Reference
+from shapelens.capture.program import Program
+from shapelens.fixes.check import compare, nudge
+
+# These have several right answers: signs of vectors, and the order of ties.
+_NOT_UNIQUE = frozenset({"Eig", "Eigh", "SVD", "QR", "Schur", "ArgSortOp"})
+_CANNOT_RUN = (MethodNotDefined, NotImplementedError, MemoryError)
+
+
+class Checker:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+
+    def refusal(self, values: Sequence[Any]) -> Exception | None:
+        """The error that the reference raises for this call."""
+        try:
+            self._reference(values)
+        except _CANNOT_RUN:
+            return None
+        except Exception as error:
+            return error
+        return None
+
+    def check(
+        self, values: Sequence[Any], results: Sequence[Any], survey: Survey
+    ) -> tuple[Check, Exception | None]:
+        """The comparison, and the error if the reference refuses a call that JAX has run."""
+        random, random_shapes = survey.random_outputs()
+        try:
+            expected = self._reference(values)
+        except Exception as error:
+            if random or isinstance(error, _CANNOT_RUN):
+                return Check("skipped", f"{reference.NAME} could not run this call."), None
+            return Check("differs", f"{reference.NAME} refuses this call."), error
+
+        def comparable(outputs: Sequence[Any]) -> list[Any]:
+            return [
+                0 if index in random_shapes or isinstance(x, np.random.Generator) else x
+                for index, x in enumerate(outputs)
+            ]
+
+        def against(outputs: Sequence[Any], run: Reference) -> Check:
+            def nudged() -> list[Any]:
+                try:
+                    return comparable(run([nudge(value) for value in values]))
+                except Exception:  # the nudge crossed a limit, so it tells nothing
+                    return comparable(outputs)
+
+            return compare(comparable(results), comparable(outputs), reference.NAME, random, nudged)
+
+        check = against(expected, self._reference)
+        if check.status != "differs":
+            return check, None
+        # As written, log(1 + exp(x)) overflows; every fast mode, and so ShapeLens, rewrites it.
+        stabilised = Reference(self._program, stabilised=True)
+        if (second := against(stabilised(values), stabilised)).status != "differs":
+            return second, None
+        operations = (getattr(node.op, "core_op", node.op) for node, _ in survey.operations)
+        if ambiguous := _NOT_UNIQUE.intersection(type(op).__name__ for op in operations):
+            reason = f"{min(ambiguous)} has more than one right answer, so a check cannot tell."
+            return Check("skipped", f"{check.message} But {reason}"), None
+        return check, None
+
+    @cached_property
+    def _reference(self) -> Reference:
+        try:
+            return Reference(self._program)
+        except Exception as error:  # which says nothing about any one call
+            raise NotImplementedError(str(error)) from error

@@ -1,0 +1,184 @@
+"""Gather what the calls of a PyTensor function reveal into blockers, notes and a diagnosis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from shapelens.analysis import kinds
+from shapelens.analysis.findings import Blocker, Cause, Check, Diagnosis, Note
+from shapelens.analysis.pytensor.stock import summary
+from shapelens.analysis.pytensor.survey import Survey
+from shapelens.analysis.sites import Site, blocker_at
+from shapelens.backend.executable import GuardFailed
+from shapelens.backend.guards import Failure, NoRule, Refusal
+from shapelens.backend.pytensor import transfer
+from shapelens.backend.pytensor.compiler import Compiler, Trouble, position_of
+from shapelens.backend.pytensor.reference import failing_position
+from shapelens.backend.pytensor.values import NodeFailed
+from shapelens.capture.origins import origin_of
+from shapelens.capture.program import Program
+from shapelens.capture.source import Position
+from shapelens.frontends.pytensor_stock_blockers import Blamed, StockBlockers, StockGraph
+from shapelens.options import FIXES, Options
+
+
+class Findings:
+    """`stock` is about the call that the diagnosis describes: the first, or the last to fail."""
+
+    def __init__(self, program: Program, options: Options) -> None:
+        self._options = options
+        self._stock_graph = StockGraph(program)
+        self._from_calls: dict[tuple[str, Position | None], Blocker] = {}
+        self.stock = self._stock_blockers([None] * len(program.fgraph.inputs))
+        self.has_call = False
+        self.is_as_written = True
+
+    @property
+    def survey(self) -> Survey:
+        return self.stock.survey
+
+    def see(self, values: Sequence[Any], is_call: bool = True) -> None:
+        sketch = [transfer.sketch(value) for value in values]
+        self.has_call = is_call
+        if not all(map(_is_same, sketch, self.stock.sketch)):
+            self.stock = self._stock_blockers(sketch)
+
+    def stock_copes_with(self, site: Site) -> bool:
+        return all(site.location != blamed.site.location for blamed in self.stock.found)
+
+    def add_mistake(self, trouble: Trouble, refusal: Exception | None) -> Blocker:
+        if isinstance(trouble, GuardFailed):
+            return self.add_guard(trouble.failure)
+        if refusal is not None and not getattr(trouble, "is_mistake", False):
+            return self.add_refusal(refusal, trouble)
+        kind = kinds.MISTAKES[getattr(trouble, "kind", "shape")]
+        return self._add(kind, position_of(trouble), str(trouble), self._operands(trouble))
+
+    def add_refusal(self, error: Exception, trouble: Trouble | None = None) -> Blocker:
+        """A mistake that only the reference can describe."""
+        kind = kinds.ASSERTION
+        if isinstance(error, IndexError):
+            kind = kinds.BAD_INDEX
+        elif type(error) in (ValueError, TypeError):
+            kind = kinds.MISMATCH
+        own = position_of(trouble) if trouble else None
+        position = failing_position(error) or own
+        operands = self._operands(trouble) if position == own else ()
+        return self._add(kind, position, summary(error), operands)
+
+    def add_guard(self, failure: Failure) -> Blocker:
+        kind = kinds.MISTAKES.get(failure.kind, kinds.NO_MASKED_RULE)
+        kind = kinds.NO_BOUND if failure.category == "bound" else kind
+        return self._add(kind, getattr(failure.where, "position", None), failure.message)
+
+    def add_disagreement(self, check: Check) -> Blocker:
+        last = self.survey.operations[-1][1] if self.survey.operations else None
+        return self._add(kinds.DISAGREEMENT, last, check.message)
+
+    def add_trouble(self, trouble: Trouble) -> Blocker:
+        """The blocker for a call that is right, but that the chosen fixes cannot run."""
+        position = position_of(trouble)
+        if isinstance(trouble, GuardFailed) and trouble.failure.category == "bound":
+            return self.add_guard(trouble.failure)
+        behind = {site.location for site in self.survey.sites_behind(position)}
+        unmended = [b for b in self.stock.found if not any(map(self._allows, b.blocker.fixes))]
+        for blamed in unmended:
+            if blamed.position == position or blamed.site.location in behind:
+                return blamed.blocker
+        if isinstance(trouble, NoRule):
+            return self._add(kinds.NO_MASKED_RULE, position, str(trouble))
+        if not isinstance(trouble, Refusal):
+            error = getattr(trouble, "error", trouble)
+            return self._add(kinds.STOCK_FAILS, position, summary(error))
+        if unmended:
+            return unmended[0].blocker
+        return self._add(kinds.NO_BOUND, position, str(trouble))
+
+    def blockers(self, compiler: Compiler | None = None) -> list[Blocker]:
+        """What calls ran into comes first, since no fix helps until that is mended."""
+        late = list(self._from_calls.values())
+        crash = [self.stock.crash] if self.stock.crash and not late else []
+        stuck = {p for (_, p), blocker in self._from_calls.items() if blocker.verdict != "mistake"}
+        return late + [
+            blamed.blocker
+            if blamed.position in stuck
+            else replace(blamed.blocker, mended_by=self._mender(blamed, compiler))
+            for blamed in (*self.stock.found, *crash)
+        ]
+
+    def diagnosis(self, name: str, compiler: Compiler | None, check: Check) -> Diagnosis:
+        blockers = self.blockers(compiler)
+        used = tuple(fix for fix in FIXES if any(b.mended_by == fix for b in blockers))
+        run = None
+        if compiler and compiler.has_succeeded and (self._options.fixes or not blockers):
+            run = compiler.cache.summary(used, check)
+        if compiler and run and used:
+            masked = [place for place, fix in compiler.length_fixes.items() if fix == "masked"]
+            run = replace(run, graph=self.survey.graph_after(masked))
+        notes = tuple(self._notes(blockers, compiler))
+        return Diagnosis(name, self.survey.graph, tuple(blockers), notes, run)
+
+    def _stock_blockers(self, sketch: Sequence[Any]) -> StockBlockers:
+        return StockBlockers(self._stock_graph, sketch, self._options.bound)
+
+    def _allows(self, fix: str) -> bool:
+        return bool(self._options.fixes) and self._options.allows(fix)
+
+    def _mender(self, blamed: Blamed, compiler: Compiler | None) -> str | None:
+        offered = next(filter(self._allows, blamed.blocker.fixes), None)
+        is_fixed = self._options.fixes and compiler and compiler.has_succeeded
+        if compiler is None or not is_fixed or blamed.blocker.fixes in ((), ("pin",)):
+            return offered
+        if fix := compiler.length_fixes.get(blamed.position):
+            return fix if self._allows(fix) else offered or "masked"
+        return "freeze" if compiler.plan.freezes(blamed.site) else offered or "pin"
+
+    def _add(
+        self,
+        kind: kinds.Kind,
+        position: Position | None,
+        detail: str,
+        cause: tuple[Cause, ...] = (),
+    ) -> Blocker:
+        blocker = blocker_at(self.survey.site_at(kind, position, detail), self.survey.graph)
+        self._from_calls[kind.code, position] = replace(blocker, cause=cause)
+        return self._from_calls[kind.code, position]
+
+    def _operands(self, trouble: Trouble | None) -> tuple[Cause, ...]:
+        if not isinstance(trouble, NodeFailed):
+            return ()
+        return tuple(
+            self.survey.cause_for(variable, origin_of(variable), shape)
+            for variable, shape in zip(trouble.node.inputs, trouble.shapes, strict=False)
+            if shape
+        )
+
+    def _notes(self, blockers: Sequence[Blocker], compiler: Compiler | None) -> Iterator[Note]:
+        if not self.has_call:
+            yield Note("It was not called, so the shapes that it does not declare stay symbolic.")
+        if any(b.mended_by and b.code == kinds.SHAPE_ARITHMETIC.code for b in blockers):
+            yield Note("It compiles again for each new shape of its inputs.")
+        if any(blocker.mended_by == "freeze" for blocker in blockers):
+            yield Note("It compiles again for each new value of what is frozen.")
+        if compiler and compiler.has_overhung and self._options.fixes:
+            yield Note(
+                "In some call a slice reached outside its array. Such calls use a second, masked "
+                "compilation, which cuts the slice short as Python does."
+            )
+        is_vague = any(b.location is None or b.location.span is None for b in blockers)
+        if blockers and (is_vague or not self.is_as_written):
+            yield Note(
+                "This graph was built before ShapeLens was watching, so lines may be off. Build it "
+                "again after %load_ext shapelens, or inside shapelens.fixing()."
+            )
+
+
+def _is_same(first: Any, second: Any) -> bool:
+    if first is None or second is None:
+        return first is second
+    is_blank = first.base is not None
+    return first.shape == second.shape and (is_blank or np.array_equal(first, second))

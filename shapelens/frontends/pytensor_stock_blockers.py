@@ -1,0 +1,142 @@
+"""What stock JAX mode cannot run, or gets wrong, in one call, put in terms of the user's graph."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pytensor.tensor.random.type import RandomType
+
+from shapelens.analysis import kinds
+from shapelens.analysis.findings import Blocker, Offer
+from shapelens.analysis.pytensor import stock
+from shapelens.analysis.pytensor.stock import StockFailure
+from shapelens.analysis.pytensor.stock_faults import fault_in
+from shapelens.analysis.pytensor.survey import Survey
+from shapelens.analysis.sites import Site, blocker_at
+from shapelens.backend.pytensor.rewriting import Rewriter
+from shapelens.backend.pytensor.rules.table import has_own_rule
+from shapelens.capture.program import Program
+from shapelens.capture.source import Position
+from shapelens.fixes.edits import edits_for
+from shapelens.fixes.offers import OWN_VERSION, offers_for
+
+
+@dataclass(frozen=True)
+class Blamed:
+    position: Position | None
+    site: Site
+    blocker: Blocker
+
+
+class StockGraph:
+    """A program's graph as stock JAX mode rewrites it."""
+
+    def __init__(self, program: Program) -> None:
+        self.program, self.rewriter = program, Rewriter(program.query)
+
+    @cached_property
+    def fgraph(self) -> Any:
+        return self.rewriter.graph(self.program.fgraph)
+
+    @cached_property
+    def modelled_failures(self) -> list[StockFailure]:
+        return stock.modelled_failures(self.fgraph, self.rewriter.body)
+
+
+class StockBlockers:
+    """`sketch` has the shape of each input, and tiny values; None where nothing is known."""
+
+    def __init__(self, graph: StockGraph, sketch: Sequence[Any], bound: int | None) -> None:
+        self._graph, self._bound, self.sketch = graph, bound, sketch
+
+    @cached_property
+    def survey(self) -> Survey:
+        return Survey(self._graph.program, self.sketch)
+
+    @cached_property
+    def found(self) -> list[Blamed]:
+        """One cause is one blocker. They come in the order of the source."""
+        survey = self.survey
+        sites = {position: (site, self._offers(site)) for position, site in self._limits().items()}
+        for failure in self._failures:
+            if failure.has_no_version:
+                detail = f"{failure.operation}: {failure.error}"
+                site = survey.site_at(kinds.NO_JAX_VERSION, failure.position, detail)
+                sites[failure.position] = site, (OWN_VERSION,) if has_own_rule(failure.op) else ()
+        for node, position in survey.operations:
+            if position not in sites and (fault := fault_in(node)):
+                sites[position] = survey.site_at(kinds.STOCK_WRONG, position, fault), (OWN_VERSION,)
+        found = [self._blamed(position, *entry) for position, entry in sites.items()]
+        return sorted(found, key=lambda entry: (_reading_order(entry.site), entry.site.node))
+
+    @cached_property
+    def crash(self) -> Blamed | None:
+        """A failure that no limit of JAX's accounts for: a fault in PyTensor, or a mistake."""
+        for failure in self._failures:
+            if failure.error and not failure.has_no_version:
+                detail = f"{failure.operation} raises {failure.error}"
+                site = self.survey.site_at(kinds.STOCK_FAILS, failure.position, detail)
+                return self._blamed(failure.position, site, (OWN_VERSION,))
+        return None
+
+    def _limits(self) -> dict[Position | None, Site]:
+        survey = self.survey
+        failures = [failure for failure in self._failures if failure.error is None]
+        # A rewrite can give a site's node the position of a neighbour that it was merged with.
+        strays = [f for f in failures if f.reads_values and not survey.sites_behind(f.position)]
+        positions = [failure.position for failure in failures if failure not in strays]
+        if strays and not any(map(survey.sites_behind, positions)):
+            positions += survey.site_positions() or [failure.position for failure in strays]
+        sites: dict[Position | None, Site] = {}
+        for position in dict.fromkeys(positions):
+            sites.update(survey.blamed(position))
+        pinned_lines = set()
+        for position, site in sorted(sites.items(), key=lambda item: -item[1].node):
+            if site.kind is kinds.SHAPE_ARITHMETIC and position:
+                if position[:2] in pinned_lines:
+                    del sites[position]
+                pinned_lines.add(position[:2])
+        return sites
+
+    @cached_property
+    def _failures(self) -> list[StockFailure]:
+        values = list(map(_example, self._graph.program.fgraph.inputs, self.sketch))
+        can_trace = all(value is not None for value in values)
+        first = stock.traced_failure(self._graph.fgraph, values) if can_trace else None
+        if can_trace and first is None:
+            return []
+        branches = [StockFailure(p, "IfElse") for p in self.survey.site_positions(kinds.BRANCHES)]
+        if (modelled := self._graph.modelled_failures + branches) or first is None:
+            return modelled
+        return [replace(first, error=None) if first.is_about_tracing else first]
+
+    def _offers(self, site: Site) -> tuple[Offer, ...]:
+        scalars = {
+            node: repr(value.item())
+            for node, value in enumerate(self.sketch)
+            if value is not None and not value.ndim
+        }
+        return tuple(
+            replace(offer, edits=edits_for(offer.fix, site, self.survey.graph, scalars))
+            for offer in offers_for(site, self.survey.graph, self._bound)
+        )
+
+    def _blamed(self, position: Position | None, site: Site, offers: tuple[Offer, ...]) -> Blamed:
+        return Blamed(position, site, replace(blocker_at(site, self.survey.graph), offers=offers))
+
+
+def _reading_order(site: Site) -> tuple[int, str, int]:
+    place = site.location
+    return (place.cell or 0, place.file, place.line) if place else (0, "", 0)
+
+
+def _example(variable: Any, sketch: Any) -> Any:
+    """A value to trace with, if the shape is known at all."""
+    if sketch is not None or isinstance(variable.type, RandomType):
+        return 0 if sketch is None else sketch
+    shape = getattr(variable.type, "shape", ())
+    return None if None in shape else np.broadcast_to(1, shape)

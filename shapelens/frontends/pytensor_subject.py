@@ -1,0 +1,172 @@
+"""A PyTensor function under ShapeLens: it runs each call, and keeps what the calls reveal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import jax
+
+from shapelens.analysis.findings import Blocker, Diagnosis
+from shapelens.analysis.pytensor.survey import Survey
+from shapelens.backend.executable import GuardFailed, is_traced
+from shapelens.backend.guards import Failure
+from shapelens.backend.pytensor import transfer
+from shapelens.backend.pytensor.compiler import TROUBLES, Compiler, Trouble, looks_like_mistake
+from shapelens.capture.program import Program
+from shapelens.compat import pytensor_compile as pipeline
+from shapelens.errors import BlockedError, TargetError, blocked_like
+from shapelens.fixes.check import NOT_CHECKED
+from shapelens.frontends.pytensor_checks import Checker
+from shapelens.frontends.pytensor_findings import Findings
+from shapelens.frontends.pytensor_linker import lens_mode
+from shapelens.options import AUTO, Options
+
+# A diagnosis runs the function only if no array is larger than this; otherwise it only traces.
+LARGEST_DIAGNOSED_ARRAY = 1_000_000
+
+
+class FunctionSubject:
+    """Called with the value of every input, it returns the results and then the updates."""
+
+    def __init__(self, program: Program, maker: Any, options: Options) -> None:
+        self.program, self.options, self._maker = program, options, maker
+        self.given_name: str | None = getattr(maker, "name", None)
+        self.name = self.given_name or "function"
+        self._findings = Findings(program, options)
+        self._checker = Checker(program)
+        self._check = NOT_CHECKED
+        self._has_tried = False
+        self._checked: set[Hashable] = set()
+        self._admitted: set[Hashable] = set()
+
+    def __call__(self, *values: Any) -> tuple[Any, ...]:
+        # PyTensor declares each dtype, whatever JAX's setting is.
+        with jax.enable_x64(True):
+            if not self._findings.has_call:
+                self._findings.see(values)
+            if not self.options.fixes:
+                self._admit(values)
+            return tuple(self._run(values))
+
+    def try_call(self, arguments: tuple[Any, ...] | None) -> None:
+        """Learn what a call would reveal. Nothing is updated, since only a `Function` does that."""
+        wanted = sum(not spec.shared for spec in self._maker.inputs)
+        if len(arguments or ()) > wanted:
+            raise TargetError(f"{self.name} takes {wanted} arguments, not {len(arguments or ())}.")
+        values = pipeline.argument_values(self._maker, arguments or ())
+        self._has_tried = True
+        if arguments or not self._findings.has_call:
+            self._findings.see(values, is_call=all(value is not None for value in values))
+        if any(value is None for value in values):
+            return
+        with suppress(BlockedError), jax.enable_x64(True):
+            if self._is_small:
+                self(*values)
+            else:
+                self._look_for_mistakes(values)
+
+    def take_over(self, earlier: FunctionSubject | None, is_as_written: bool) -> None:
+        """Start from the call that another subject for the same function saw."""
+        self._findings.is_as_written = is_as_written
+        if earlier is not None and earlier._findings.has_call:
+            self._findings.see(earlier._findings.stock.sketch)
+
+    def diagnosis(self) -> Diagnosis:
+        if not self._findings.has_call and not self._has_tried:
+            self._findings.see(pipeline.argument_values(self._maker, ()), is_call=False)
+        compiler = self.__dict__.get("_compiler")
+        with jax.enable_x64(True):
+            return self._findings.diagnosis(self.name, compiler, self._check)
+
+    def fixed(self, options: Options) -> Callable[..., Any]:
+        mode = lens_mode(options, self.program.query)
+        return pipeline.relink(self.program.fgraph, mode, self._maker)
+
+    def explains(self, error: BaseException | None) -> bool:
+        while error is not None and getattr(error, "subject_id", None) != id(self):
+            error = error.__cause__
+        return error is not None
+
+    @cached_property
+    def _compiler(self) -> Compiler:
+        # Without fixes only a graph that stock JAX mode can run gets this far.
+        options = self.options if self.options.fixes else self.options.with_fixes(AUTO)
+        survey = Survey(self.program, [None] * len(self.program.fgraph.inputs))
+        return Compiler(self.program, survey, options, self._findings.stock_copes_with)
+
+    @property
+    def _is_small(self) -> bool:
+        return self._findings.survey.largest_array <= LARGEST_DIAGNOSED_ARRAY
+
+    def _admit(self, values: Sequence[Any]) -> None:
+        """Stop a call that stock JAX mode cannot run, or would get wrong."""
+        signature = transfer.signature(values)
+        if signature in self._admitted:
+            return
+        self._findings.see(values)
+        if not self._findings.stock.found and not self._findings.stock.crash:
+            self._admitted.add(signature)
+            return
+        if not is_traced(values):
+            self._look_for_mistakes(values)
+        blockers = self._findings.blockers()
+        raise self._blocked(blockers[0], len(blockers) - 1)
+
+    def _look_for_mistakes(self, values: Sequence[Any]) -> None:
+        """A limit of JAX's must not hide that the call is wrong on every backend."""
+        if self.options.check and self._is_small and self._checker.refusal(values):
+            self._run(values)
+        elif self._findings.stock.crash or not self._is_small:
+            try:
+                self._compiler.stage(values)
+            except TROUBLES as trouble:
+                raise self._failed(trouble, values, can_run=False) from None
+
+    def _run(self, values: Sequence[Any]) -> list[Any]:
+        compiler, traced = self._compiler, is_traced(values)
+        try:
+            if traced:
+                return compiler.inline(values, self._describe)
+            results = compiler.run(values, lambda: self._checker.refusal(values) is not None)
+        except TROUBLES as trouble:
+            raise self._failed(trouble, values, can_run=not traced) from None
+        if self.options.check and compiler.plan not in self._checked:
+            self._verify(values, results)
+            self._checked.add(compiler.plan)
+        return results
+
+    def _verify(self, values: Sequence[Any], results: Sequence[Any]) -> None:
+        self._check, refusal = self._checker.check(values, results, self._findings.survey)
+        if refusal is not None:
+            self._findings.see(values)
+            raise self._blocked(self._findings.add_refusal(refusal), like=refusal)
+        if self._check.status == "differs":
+            raise self._blocked(self._findings.add_disagreement(self._check))
+
+    def _failed(self, trouble: Trouble, values: Sequence[Any], can_run: bool) -> BlockedError:
+        self._findings.see(values)
+        suspect = looks_like_mistake(trouble)
+        refusal = self._checker.refusal(values) if suspect and can_run else None
+        # The reference draws other numbers, so its verdict on a random graph settles nothing.
+        is_settled = can_run and not self._findings.survey.random_outputs()[0]
+        is_plain = isinstance(trouble, GuardFailed) or getattr(trouble, "is_mistake", False)
+        if refusal is not None or (suspect and is_plain and not is_settled):
+            return self._blocked(self._findings.add_mistake(trouble, refusal), like=refusal)
+        return self._blocked(self._findings.add_trouble(trouble))
+
+    def _describe(self, failure: Failure) -> str:
+        return f"{self.name}: {self._findings.add_guard(failure)}"
+
+    def _blocked(
+        self, blocker: Blocker, more: int = 0, like: BaseException | None = None
+    ) -> BlockedError:
+        others = f" ({more} more in its report.)" if more else ""
+        remedy = ""
+        if blocker.offers and not blocker.mended_by:
+            remedy = f" The fix {blocker.offers[0].fix} mends it."
+        error = blocked_like(like)(f"{self.name}: {blocker}{remedy}{others}")
+        error.subject_id = id(self)
+        return error

@@ -1,0 +1,59 @@
+import jax
+import pytest
+
+from tests.acceptance.cases import all_cases, assert_right, reference_values
+
+
+def assert_diagnosed(case, outcome):
+    blockers = [blocker for diagnosis in outcome.diagnoses for blocker in diagnosis.blockers]
+    expectation = case.header["expect"]
+    assert outcome.diagnoses
+    if expectation == "clean":
+        assert not blockers
+    elif not blockers:
+        # Some versions of stock JAX mode can run some of the cases.
+        assert_right(case, case._run(case.path.read_text()).values)
+    else:
+        assert {blocker.line for blocker in blockers} <= case.marked_lines
+        assert any(b.verdict == "mistake" for b in blockers) == (expectation == "error")
+
+
+@pytest.mark.parametrize("case", all_cases("fix", "clean"))
+def test_fixed_cell_is_right_and_lowers_for_cuda(case):
+    outcome = case.run(f"--device cpu --fix {case.header.get('fix', 'auto')}")
+    assert outcome.error is None
+    assert_right(case, outcome.values)
+    assert_diagnosed(case, outcome)
+    assert all(b.mended_by for diagnosis in outcome.diagnoses for b in diagnosis.blockers)
+    runs = [diagnosis.run for diagnosis in outcome.diagnoses if diagnosis.run]
+    assert runs
+    assert all(run.lowers_for_cuda and run.check.status == "agrees" for run in runs)
+
+
+@pytest.mark.parametrize("case", all_cases("error", "explain"))
+def test_cell_that_no_fix_mends_gives_no_wrong_result(case):
+    outcome = case.run("--fix auto")
+    assert (reference_values(case) is None) == (case.header["expect"] == "error")
+    if outcome.values is not None:
+        assert_right(case, outcome.values)
+    assert_diagnosed(case, outcome)
+
+
+@pytest.mark.parametrize("case", all_cases())
+def test_diagnosis_alone_blames_the_right_lines(case):
+    outcome = case.run("")
+    assert_diagnosed(case, outcome)
+    is_blocked = any(diagnosis.blockers for diagnosis in outcome.diagnoses)
+    assert (outcome.error is not None) == is_blocked
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("case", all_cases("fix", "clean"))
+def test_fixed_cell_is_right_on_a_gpu(case):
+    if jax.default_backend() != "gpu":
+        pytest.skip("JAX sees no GPU")
+    outcome = case.run(f"--device gpu --fix {case.header.get('fix', 'auto')}")
+    assert outcome.error is None
+    assert_right(case, outcome.values)
+    devices = {diagnosis.run.device for diagnosis in outcome.diagnoses if diagnosis.run}
+    assert devices == {"gpu:0"}
