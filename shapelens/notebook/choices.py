@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from shapelens.analysis.findings import Blocker, Diagnosis
@@ -25,28 +25,34 @@ def buttons(diagnoses: Sequence[Diagnosis], options: Options) -> list[Choice]:
 def choices(diagnoses: Sequence[Diagnosis]) -> list[Choice]:
     """The recommended choice comes first. Fixes that are in use already are not offered again."""
     blockers = [b for diagnosis in diagnoses for b in diagnosis.blockers if b.offers]
-    in_use = {blocker.mended_by for blocker in blockers}
-    recommended = [blocker.fixes[0] for blocker in blockers]
-    offered = dict.fromkeys([*recommended, *(fix for b in blockers for fix in b.fixes)])
+    all_mended = all(blocker.mended_by for blocker in blockers)
+    in_use = _names(blocker.mended_by for blocker in blockers if blocker.mended_by)
+    recommended = list(dict.fromkeys(blocker.fixes[0] for blocker in blockers))
+    singles = [[fix] for fix in dict.fromkeys(fix for b in blockers for fix in b.fixes)]
     found: dict[tuple[str, ...], Choice] = {}
-    for fix in offered:
-        choice = _covering(fix, blockers)
-        if set(choice.fixes) != in_use and set(choice.fixes) | {"pin"} != in_use:
+    for fixes in filter(None, (recommended, *singles)):
+        choice = _covering(fixes, blockers)
+        if not (all_mended and _names(choice.fixes) == in_use):
             found.setdefault(choice.fixes, choice)
     return list(found.values())
 
 
-def _covering(fix: str, blockers: Sequence[Blocker]) -> Choice:
-    """`fix`, with the recommended fix of each blocker that it leaves."""
-    chosen = [fix]
+def _names(fixes: Iterable[str]) -> set[str]:
+    """One offer can need several fixes, as in `freeze,unroll`. Every fix implies `pin`."""
+    return {"pin", *(name for fix in fixes for name in fix.split(","))}
+
+
+def _covering(fixes: list[str], blockers: Sequence[Blocker]) -> Choice:
+    """`fixes`, with the recommended fix of each blocker that they leave."""
+    chosen = list(fixes)
     for blocker in blockers:
-        if not set(chosen) & set(blocker.fixes):
+        if not any(_names([fix]) <= _names(chosen) for fix in blocker.fixes):
             chosen.append(blocker.fixes[0])
     if len(chosen) > 1 and "pin" in chosen:
-        chosen.remove("pin")  # every other fix implies it
+        chosen.remove("pin")
     offers = {name: [o for b in blockers for o in b.offers if o.fix == name] for name in chosen}
     # "freeze first" says more than "freeze", as long as it is the whole truth.
     titles = {name: {offer.title for offer in offers[name]} for name in chosen}
     label = " + ".join(min(titles[name]) if len(titles[name]) == 1 else name for name in chosen)
     costs = dict.fromkeys(offer.cost for name in chosen for offer in offers[name])
-    return Choice(Options.parse(chosen).fixes, label, "; ".join(costs))
+    return Choice(Options.parse(",".join(chosen)).fixes, label, "; ".join(costs))

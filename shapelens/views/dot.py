@@ -9,12 +9,13 @@ from collections.abc import Sequence
 import graphviz
 
 from shapelens.analysis.findings import Blocker
-from shapelens.analysis.graph import Axis, Graph, Node
+from shapelens.analysis.graph import Graph, Node, ShapeClass
 from shapelens.views import palette
 from shapelens.views.fold import Folded, is_literal
 from shapelens.views.wording import counted, printable, shortened
 
 _MAX_LABEL = 44
+_MAX_LENGTHS = 28
 _MAX_ARGUMENTS = 5
 _LARGE = 100
 
@@ -129,12 +130,14 @@ def _node_label(node: Node, graph: Graph, blocker: Blocker | None) -> str:
     if node.is_output:
         remarks.append("output")
     glyph = palette.LOOKS[node.shape_class].glyph
-    shape = f"{glyph} {node.dtype}[{', '.join(map(_axis, node.axes))}]"
+    shape = f"{glyph} {node.type_text}"
 
     cells = [f"<TD><B>{_text(title)}</B></TD>" if node.name else f"<TD>{_text(title)}</TD>"]
     if remarks:
         cells.append(f"<TD>{_small(' · '.join(remarks), palette.FAINT_INK)}</TD>")
     cells.append(f"<TD>{_small(shape, palette.INK)}</TD>")
+    if lengths := _lengths(node, graph):
+        cells.append(f"<TD>{_small(f'= {lengths}', palette.FAINT_INK)}</TD>")
     if blocker:
         badge = f"✓ {blocker.mended_by}" if blocker.mended_by else f"✕ {blocker.code}"
         cells.append(
@@ -154,10 +157,17 @@ def _operation(node: Node, graph: Graph) -> str:
     return f"{node.label}({', '.join(arguments)})"
 
 
-def _axis(axis: Axis) -> str:
-    if axis.size is None or axis.length in ("", "?", str(axis.size)):
-        return shortened(str(axis), 24)
-    return f"{shortened(axis.length, 20)} = {axis.size}"
+def _lengths(node: Node, graph: Graph) -> str:
+    """How the axes that decide a node's class come about, such as `[n + 1, 3]`, if that is news."""
+    inherited = {axis.length for i in node.inputs for axis in graph.nodes[i].axes}
+    news = [
+        axis
+        for axis in node.axes
+        if axis.shape_class is node.shape_class is not ShapeClass.STATIC
+        and axis.length not in (*inherited, "?", str(axis))
+    ]
+    text = f"[{', '.join(axis.length if axis in news else str(axis) for axis in node.axes)}]"
+    return text if news and node.role == "operation" and len(text) <= _MAX_LENGTHS else ""
 
 
 def _tag(text: str) -> str:

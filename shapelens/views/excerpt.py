@@ -32,13 +32,13 @@ def rows(blocker: Blocker) -> list[Row]:
     blamed = blocker.location if _line(blocker.location) else None
     found = [_blamed_row(blamed, blocker.type_text)] if blamed else []
     groups: dict[object, list[Cause]] = defaultdict(list)
-    for cause in blocker.cause:
+    for cause in {(c.name, c.remark): c for c in blocker.cause}.values():
         line = _line(cause.location)
         groups[line if line and line != _line(blamed) else cause.name].append(cause)
     for key, causes in groups.items():
         if isinstance(key, tuple) and causes[0].location:
             found.append(_cause_row(causes[0].location, causes, blamed))
-        elif remark := "; ".join(dict.fromkeys(cause.remark for cause in causes if cause.remark)):
+        elif remark := "; ".join(cause.remark for cause in causes if cause.remark):
             found.append(Row(None, printable(causes[0].name), remark=printable(remark)))
     return found
 

@@ -38,9 +38,17 @@ class Folded:
 
 
 def fold(graph: Graph, blockers: Sequence[Blocker], limit: int = MAX_NODES) -> Folded:
-    """At most `limit` nodes. Literals are left out: the nodes that use them spell them out."""
+    """At most `limit` nodes, without unused inputs, and without literals, which go into labels."""
     blamed = [blocker.node for blocker in blockers if blocker.node is not None]
-    nodes = {node.id: node for node in graph.nodes if not is_literal(node) or node.id in blamed}
+    used = {i for node in graph.nodes for i in node.inputs}
+    nodes = {
+        node.id: node
+        for node in graph.nodes
+        if node.role == "operation"
+        or node.is_output
+        or node.id in blamed
+        or (node.id in used and not is_literal(node))
+    }
     edges = [(i, n.id) for n in nodes.values() for i in dict.fromkeys(n.inputs) if i in nodes]
     neighbours: dict[int, list[int]] = {i: [] for i in nodes}
     for source, target in edges:

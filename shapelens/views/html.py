@@ -21,15 +21,20 @@ from shapelens.views.wording import NextStep, printable
 _PIXELS_PER_POINT = 1.15
 # A drawing shrinks to fit the page, down to this share of its size. Past that it scrolls.
 _SMALLEST_SCALE = 0.75
+_VIEWPORT_PIXELS = 600
+# A loop can compile hundreds of functions.
+_MAX_DRAWINGS = 8
 
 Child = Element | str | None
 
 
 def render(diagnoses: Sequence[Diagnosis], next_step: NextStep | None = None) -> str:
-    """One panel for all of `diagnoses`."""
+    """One panel for all of `diagnoses`. Those that matter most get the drawings."""
+    ranked = sorted(diagnoses, key=lambda d: (not wording.is_blocked(d), not d.blockers))
+    drawn = {id(diagnosis) for diagnosis in ranked[:_MAX_DRAWINGS]}
     panel = _tag(
         "div.shapelens.mathjax_ignore.tex2jax_ignore",
-        *map(_report, diagnoses),
+        *(_report(diagnosis, id(diagnosis) in drawn) for diagnosis in diagnoses),
         _next_step(next_step) if next_step else None,
     )
     style = (files("shapelens.views") / "static" / "panel.css").read_text(encoding="utf-8")
@@ -57,7 +62,7 @@ def _prose(text: str) -> Iterator[Child]:
         yield _tag("code", part) if index % 2 else part
 
 
-def _report(diagnosis: Diagnosis) -> Element:
+def _report(diagnosis: Diagnosis, drawn: bool) -> Element:
     failed = wording.is_blocked(diagnosis) or wording.is_wrong(diagnosis)
     heading = _tag(
         "div.sl-heading",
@@ -73,7 +78,8 @@ def _report(diagnosis: Diagnosis) -> Element:
         *map(_note, diagnosis.notes),
         _run(diagnosis.run) if diagnosis.run else None,
     )
-    body = _tag("div.sl-body", findings if len(findings) else None, *_figure(diagnosis))
+    parts = [*([findings] if len(findings) else []), *(_figure(diagnosis) if drawn else [])]
+    body = _tag("div.sl-body", *parts) if parts else None
     return _tag(f"div.sl-report.{'sl-blocked' if failed else 'sl-mended'}", heading, body)
 
 
@@ -141,18 +147,21 @@ def _figure(diagnosis: Diagnosis) -> Iterator[Element]:
         yield _tag("div.sl-figure.sl-faint", f"The graph is not drawn. {error}")
         return
     width = drawing.width * _PIXELS_PER_POINT
+    fitting = _VIEWPORT_PIXELS / (drawing.height * _PIXELS_PER_POINT)
+    largest, smallest = width * min(fitting, 1), width * _SMALLEST_SCALE
     x, y = drawing.focus
     canvas = _tag(
         "div.sl-canvas",
         _image(drawing, f"The graph of {diagnosis.name}: {wording.summary(diagnosis)}"),
         _tag("span.sl-focus", style=f"left: {x:.1%}; top: {y:.1%}"),
-        style=f"max-width: {width:.0f}px; min-width: {width * _SMALLEST_SCALE:.0f}px",
+        style=f"max-width: {max(largest, smallest):.0f}px; min-width: {smallest:.0f}px",
     )
+    viewport = "div.sl-viewport.sl-scrolls" if largest < smallest else "div.sl-viewport"
     yield _tag(
         "div.sl-figure",
-        _tag("div.sl-viewport", canvas, tabindex="0"),
+        _tag(viewport, canvas, tabindex="0", style=f"max-height: {_VIEWPORT_PIXELS + 4}px"),
         _legend(diagnosis, drawing),
-        style=f"--sl-width: {width * _SMALLEST_SCALE:.0f}px",
+        style=f"--sl-width: {smallest:.0f}px",
     )
 
 

@@ -87,7 +87,7 @@ def server(chromium, tmp_path_factory):
 def lab(browser, server):
     from tests.browser.lab import Lab
 
-    context = browser.new_context(viewport={"width": 1180, "height": 1100}, device_scale_factor=1.5)
+    context = browser.new_context(viewport={"width": 1180, "height": 1400}, device_scale_factor=1.5)
     lab = Lab(context.new_page(), server)
     yield lab
     lab.shut_down_kernels()

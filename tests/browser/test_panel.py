@@ -30,10 +30,12 @@ def is_drawn(output):
 
 def screenshots(lab, name):
     if folder := os.environ.get("SHAPELENS_SCREENSHOTS"):
-        lab.page.mouse.move(0, 0)
+        lab.cell(0).click()
         for theme, suffix in (("Dark", "-dark"), ("Light", "")):
             lab.set_theme(theme)
-            lab.cell(1).screenshot(path=Path(folder, f"{name}{suffix}.png"))
+            box = lab.cell(1).bounding_box()
+            gutter = {"x": box["x"] + 24, "width": box["width"] - 24}
+            lab.page.screenshot(path=Path(folder, f"{name}{suffix}.png"), clip=box | gutter)
 
 
 def test_one_click_mends_the_moving_window(lab):

@@ -30,6 +30,16 @@ def test_fix_is_combined_with_what_other_blockers_need():
     assert labels(found) == ["dynamic_slice + masked", "freeze + masked"]
 
 
+def test_first_choice_gives_each_blocker_its_recommended_fix():
+    found = choices(blocked_by(["freeze"], ["dynamic_slice", "freeze"]))
+    assert labels(found) == ["freeze + dynamic_slice", "freeze"]
+
+
+def test_offer_may_need_several_fixes():
+    [choice] = choices(blocked_by(["freeze,unroll"], ["freeze,unroll"]))
+    assert choice.fixes == ("freeze", "unroll")
+
+
 def test_pin_goes_without_saying():
     assert labels(choices(blocked_by(["pin"], ["freeze"]))) == ["freeze"]
 

@@ -40,6 +40,12 @@ def test_nodes_show_names_shapes_and_classes():
     assert nodes["n4"].find("{*}path").get("fill") == palette.LOOKS[ShapeClass.PER_VALUE].fill
 
 
+def test_operation_shows_how_its_size_comes_about():
+    nodes = groups(samples.tangle(4), "node")
+    assert words(nodes["n1"]) == ["mul", "● float64[10]", "= [n]"]
+    assert words(nodes["n3"]) == ["mul", "output", "▲ float64[10]"]
+
+
 def test_classes_differ_in_more_than_colour():
     assert len({look.glyph for look in palette.LOOKS.values()}) == len(ShapeClass)
 

@@ -16,6 +16,11 @@ def test_small_graph_loses_only_its_literals():
     assert folded.folds == ()
 
 
+def test_unused_input_is_left_out():
+    nodes = (*samples.window().graph.nodes, Node(5, "shared", "batch", "float64"))
+    assert ids(fold(Graph(nodes), ())) == {0, 1, 3, 4}
+
+
 def test_large_graph_keeps_the_blocker_its_path_and_its_inputs():
     diagnosis = samples.tangle(20_000)
     [blocker] = diagnosis.blockers

@@ -48,6 +48,13 @@ def test_graph_is_an_image_so_that_an_untrusted_notebook_keeps_it():
     assert b"window" in base64.b64decode(encoded)
 
 
+def test_among_many_programs_the_blocked_one_is_drawn():
+    page = Page(*(samples.mended_window() for _ in range(30)), samples.tangle(4))
+    assert len(page.images) == 8
+    assert "tangle" in page.images[-1]["alt"]
+    assert page.text.count("1 blocker, mended") == 30
+
+
 def test_bundle_carries_the_text_view():
     assert mimebundle(samples.window())["text/plain"] == text.render(samples.window())
 
