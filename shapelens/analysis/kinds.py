@@ -28,6 +28,9 @@ SELECTION = Kind("SL107", "jax-limit", "The length of this result depends on the
 EARLY_STOP = Kind("SL108", "jax-limit", "This loop can stop early, so its length is not fixed.")
 BRANCHES = Kind("SL109", "jax-limit", "These branches differ in shape, and JAX needs one shape.")
 PYTHON_VALUE = Kind("SL110", "jax-limit", "Python needs this value before JAX has computed it.")
+GROWING_STATE = Kind(
+    "SL111", "jax-limit", "The state of this loop changes shape, and JAX needs one shape."
+)
 
 NO_JAX_VERSION = Kind("SL201", "unsupported", "This operation has no JAX version.")
 STOCK_FAILS = Kind("SL202", "unsupported", "The JAX version of this operation fails here.")
@@ -38,6 +41,7 @@ NEEDS_X64 = Kind("SL205", "unsupported", "This code needs JAX's 64-bit types, wh
 MISMATCH = Kind("SL301", "mistake", "The shapes here do not fit, on any backend.")
 BAD_INDEX = Kind("SL302", "mistake", "This index is out of range.")
 ASSERTION = Kind("SL303", "mistake", "This check fails.")
+RAGGED = Kind("SL304", "mistake", "Under vmap this needs one value, but each row has its own.")
 
 STOCK_WRONG = Kind("SL401", "wrong-result", "PyTensor's JAX mode gives a wrong result here.")
 DISAGREEMENT = Kind("SL402", "wrong-result", "The result on JAX differs from the reference.")

@@ -1,0 +1,1 @@
+"""Shape classes and blockers of plain JAX functions."""

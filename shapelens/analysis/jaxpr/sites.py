@@ -1,0 +1,103 @@
+"""Say what kind of blocker each need of a survey is, and what it comes from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from shapelens.analysis import kinds
+from shapelens.analysis.jaxpr.axes import shape_of
+from shapelens.analysis.jaxpr.drawing import Drawing
+from shapelens.analysis.jaxpr.survey import Need, Survey
+from shapelens.analysis.kinds import Kind
+from shapelens.analysis.sites import Root, Site, Source
+from shapelens.capture.plain_jax.lineage import Role, Value, roots_of
+from shapelens.capture.plain_jax.places import Place
+from shapelens.capture.plain_jax.tracing import CHOICES
+
+_INDEXING = {"rewriting_take", "_scatter_update"}
+_LOOPS = {"scan", "fori_loop", "while_loop"}
+_COUNTING = {"nonzero", "unique", "setdiff1d", "repeat", "compress", "trim_zeros", "delete"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A site, with the need behind it. A misfit loop and a static argument have none."""
+
+    place: Place
+    site: Site
+    need: Need | None = None
+    has_result: bool = False  # the site's node is the value of the blamed expression
+
+
+def findings(survey: Survey, drawing: Drawing) -> Iterator[Finding]:
+    for need in survey.needs:
+        if need.questions[0].route is None and need.place not in {s.place for s in survey.misfits}:
+            continue
+        asked = [question.value for question in need.questions]
+        kind = _kind(need)
+        node = None if kind is kinds.PYTHON_VALUE else drawing.node_at(need.place)
+        site = _site(kind, need.place, node, asked, need.roots, drawing)
+        is_asked_whole = kind is kinds.PYTHON_VALUE and asked[0].place == need.place
+        yield Finding(need.place, site, need, node is not None or is_asked_whole)
+    for scope in survey.misfits:
+        if scope.construct not in CHOICES and drawing.graph.nodes:
+            last = len(drawing.graph.nodes) - 1
+            site = _site(kinds.GROWING_STATE, scope.place, last, [], [], drawing)
+            yield Finding(scope.place, site)
+    if place := survey.held_for:
+        held = [survey.arguments[leaf] for leaf in sorted(survey.call.held)]
+        is_loop = any(question.place == place for question in survey.open_bounds)
+        kind = kinds.STEPS if is_loop else kinds.PYTHON_VALUE
+        yield Finding(place, _site(kind, place, None, held, held, drawing))
+
+
+def _kind(need: Need) -> Kind:
+    callees = {name for question in need.questions for name in question.callees}
+    if callees & set(CHOICES):
+        return kinds.BRANCHES
+    if need.is_constant:
+        return kinds.SHAPE_ARITHMETIC
+    if need.is_pythons:
+        return kinds.PYTHON_VALUE
+    if callees & _COUNTING and any(shape_of(root.aval) for root in need.roots):
+        return kinds.SELECTION
+    if callees & _INDEXING:
+        return kinds.MASK if any(answer.dtype == bool for answer in need.answers) else kinds.SLICE
+    if callees & _LOOPS:
+        return kinds.STEPS
+    return kinds.SIZE if need.is_discrete else kinds.SELECTION
+
+
+def _site(
+    kind: Kind,
+    place: Place,
+    node: int | None,
+    asked: list[Value],
+    roots: list[Value],
+    drawing: Drawing,
+) -> Site:
+    return Site(
+        kind=kind,
+        node=drawing.node_of[asked[0]] if node is None else node,
+        location=place.location,
+        library_location=place.library_location,
+        roots=tuple(
+            Root(drawing.node_of[root], Source.ARGUMENT, root.number)
+            if root.role is Role.ARGUMENT
+            else Root(drawing.node_of[root], Source.LOOP)
+            for root in roots
+            if root in drawing.node_of and root.role is not Role.HIDDEN
+        ),
+        path=drawing.nodes_behind(asked),
+    )
+
+
+def operand_site(kind: Kind, survey: Survey, drawing: Drawing) -> Site | None:
+    """For a mistake: the operands of the operation that failed, and the arguments behind them."""
+    operands = list(survey.failure.operands) if survey.failure else []
+    if not operands:
+        return None
+    nodes = [drawing.node_of[root] for root in roots_of(*operands) if root.role is Role.ARGUMENT]
+    roots = tuple(Root(node, Source.SHAPE) for node in nodes if drawing.graph.nodes[node].axes)
+    return Site(kind, drawing.node_of[operands[0]], None, roots, drawing.nodes_behind(operands))

@@ -1,0 +1,198 @@
+"""See `jax.jit` and `lax` control flow being used, under whatever names they were imported."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
+from types import CellType, FrameType, TracebackType
+from typing import Any, Protocol
+
+from jax import lax
+from jax._src import core, pjit
+
+from shapelens.compat.patching import Patch, Replacement
+
+# Taken once, since other hooks may put their own functions under these names for a while.
+CONTROL_FLOW: dict[str, Any] = {
+    name: getattr(sys.modules[getattr(lax, name).__module__], name)
+    for name in ("scan", "while_loop", "fori_loop", "map", "cond", "switch")
+}
+stock_cond = CONTROL_FLOW["cond"].__wrapped__  # which no listener hears
+_DISPATCH = "cache_miss"
+
+
+@dataclass(frozen=True)
+class Jit:
+    """What `jax.jit` was given."""
+
+    function: Callable[..., Any]
+    static_argnums: tuple[int, ...] = ()
+    static_argnames: tuple[str, ...] = ()
+    # The same object for every call of one jitted function.
+    identity: object = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, jitted: Any) -> Jit | None:
+        """None unless `jitted` itself came from `jax.jit`."""
+        if not isinstance(jitted, _jitted_type()):
+            return None
+        return _describe(jitted._fun, jitted._jit_info)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The result of a jitted call, given in JAX's stead."""
+
+    outputs: Any
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A jitted call that JAX has traced, and is about to run."""
+
+    parameters: Any
+    arguments: Any
+
+    @property
+    def jaxpr(self) -> Any:
+        return self.parameters.params["jaxpr"]
+
+
+class Listener(Protocol):
+    def jit_made(self, jitted: Any, caller: FrameType) -> Any:
+        """What `jax.jit` returns to `caller`."""
+
+    def jit_called(
+        self, jit: Jit, args: tuple[Any, ...], kwargs: dict[str, Any], trace: Callable[[], Traced]
+    ) -> Answer | Traced:
+        """A call for which JAX holds nothing compiled. That includes every call that fails."""
+
+    def control_flow(
+        self, stock: Callable[..., Any], arguments: inspect.BoundArguments, caller: FrameType
+    ) -> Any:
+        """The result of one of `CONTROL_FLOW`. Calling `stock` does not come back here."""
+
+
+_listener: ContextVar[Listener | None] = ContextVar("jax_call_listener", default=None)
+
+
+def listener() -> Listener | None:
+    return _listener.get()
+
+
+@contextmanager
+def listening(new: Listener) -> Iterator[None]:
+    with _patch.held(), _heard_by(new):
+        yield
+
+
+def unheard() -> Any:
+    """A context in which JAX is called as if nobody listened."""
+    return _heard_by(None)
+
+
+@contextmanager
+def _heard_by(new: Listener | None) -> Iterator[None]:
+    token = _listener.set(new)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def is_transformed() -> bool:
+    """Whether the running code is under a `jit`, `grad` or `vmap`."""
+    return not core.trace_state_clean()
+
+
+def failed_arguments(
+    failure: TracebackType | None, function: Any
+) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
+    """The arguments of the jitted call to `function` that a traceback passes through."""
+    for frame, _ in traceback.walk_tb(failure):
+        is_dispatch = frame.f_code.co_name == _DISPATCH and frame.f_globals is vars(pjit)
+        if is_dispatch and frame.f_locals.get("fun") is function:
+            return frame.f_locals["args"], frame.f_locals["kwargs"]
+    return None
+
+
+def _jitted_type() -> Any:
+    return pjit._jax.PjitFunction
+
+
+def _describe(function: Callable[..., Any], info: Any) -> Jit:
+    return Jit(function, info.static_argnums, info.static_argnames, info)
+
+
+def _make_jit(stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    jitted = stock(*args, **kwargs)
+    current = _listener.get()
+    # One frame up is `jax.jit`, or the decorator that it returned.
+    return current.jit_made(jitted, sys._getframe(2)) if current else jitted
+
+
+def _infer_params(
+    stock: Callable[..., Any], function: Any, info: Any, args: Any, kwargs: Any
+) -> Any:
+    current = _listener.get()
+    # `lower` and `eval_shape` come here too, and can take no answer.
+    if current is None or sys._getframe(1).f_code.co_name != _DISPATCH:
+        return stock(function, info, args, kwargs)
+    reply = current.jit_called(
+        _describe(function, info),
+        args,
+        kwargs,
+        lambda: Traced(*stock(function, info, args, kwargs)),
+    )
+    return (reply, []) if isinstance(reply, Answer) else (reply.parameters, reply.arguments)
+
+
+class _NoJaxpr:
+    effects = consts = ()
+
+
+def _run_python_pjit(stock: Callable[..., Any], parameters: Any, *rest: Any) -> Any:
+    if isinstance(parameters, Answer):
+        # With no executable to keep, JAX comes back here on the next call.
+        return parameters.outputs, [], None, [], _NoJaxpr, None, None, []
+    return stock(parameters, *rest)
+
+
+def _control_flow(stock: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    current = _listener.get()
+    if current is None:
+        return stock(*args, **kwargs)
+    try:
+        arguments = inspect.signature(stock).bind(*args, **kwargs)
+    except TypeError:
+        return stock(*args, **kwargs)
+    return current.control_flow(stock, arguments, sys._getframe(2))
+
+
+class _Wrapped:
+    """The function inside JAX's traceback filter. Replacing it reaches every alias."""
+
+    def __init__(self, public: Any) -> None:
+        cell: CellType = public.__closure__[public.__code__.co_freevars.index("fun")]
+        vars(self).update(cell=cell, function=cell.cell_contents)
+
+    def __setattr__(self, name: str, function: Any) -> None:
+        vars(self)["cell"].cell_contents = function
+
+
+def _replacements() -> Iterator[Replacement]:
+    yield pjit, "make_jit", partial(_make_jit, pjit.make_jit)
+    yield pjit, "_infer_params", partial(_infer_params, pjit._infer_params)
+    yield pjit, "_run_python_pjit", partial(_run_python_pjit, pjit._run_python_pjit)
+    for public in CONTROL_FLOW.values():
+        wrapped = _Wrapped(public)
+        yield wrapped, "function", partial(_control_flow, vars(wrapped)["function"])
+
+
+_patch = Patch(_replacements)

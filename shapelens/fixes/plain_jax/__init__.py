@@ -1,0 +1,1 @@
+"""The fixes for plain JAX functions, and the order in which they are tried."""

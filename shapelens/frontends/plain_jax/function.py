@@ -1,0 +1,82 @@
+"""The function that `shapelens.jit` returns."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import MethodType
+from typing import Any
+
+import jax
+
+from shapelens.backend import devices
+from shapelens.capture.plain_jax.tracing import Tracing
+from shapelens.compat import jax_calls
+from shapelens.compat.jax_calls import Answer, Jit
+from shapelens.frontends.plain_jax.subject import JaxSubject, under_way
+from shapelens.options import Options
+
+
+class FixedFunction:
+    """A jitted function that runs on stock JAX where it can, and with fixes where it cannot.
+
+    `lower`, `trace` and the other attributes are those of the stock function.
+    """
+
+    def __init__(self, stock: Any, options: Options, name: str | None = None) -> None:
+        jit = Jit.of(stock)
+        if jit is None:
+            raise TypeError(f"{stock!r} did not come from jax.jit.")
+        functools.update_wrapper(self, jit.function, updated=())
+        self.stock = stock
+        self.subject = JaxSubject(name or name_of(jit.function), jit, options)
+        self._device = devices.resolve(options.device)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        subject, outer, listener = self.subject, under_way.get(), jax_calls.listener()
+        if adopt := getattr(listener, "adopt", None):
+            adopt(subject)
+        # An enclosing function knows the real arguments, and mends this one as part of itself.
+        is_enclosed = outer is not None and outer.options == subject.options
+        if is_enclosed or isinstance(listener, Tracing) or jax.config.jax_disable_jit:
+            return self.stock(*args, **kwargs)
+        try:
+            outcome = subject.call(
+                subject.jit, (args, kwargs), lambda: self._on_stock(args, kwargs)
+            )
+        finally:
+            if adopt:
+                adopt(subject)
+        return outcome.outputs if isinstance(outcome, Answer) else outcome
+
+    def _on_stock(self, args: Any, kwargs: Any) -> Any:
+        if self._device is None or jax_calls.is_transformed():
+            return self.stock(*args, **kwargs)
+        args, kwargs = jax.tree.map(self._moved, (args, kwargs))
+        with jax.default_device(self._device):
+            return self.stock(*args, **kwargs)
+
+    def _moved(self, leaf: Any) -> Any:
+        return jax.device_put(leaf, self._device) if isinstance(leaf, jax.Array) else leaf
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Callable[..., Any]:
+        return self if instance is None else MethodType(self, instance)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "stock" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.stock, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FixedFunction, (self.stock, self.subject.options, self.subject.name)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self.subject.name}, jitted with the fixes {', '.join(self.subject.options.fixes)}>"
+        )
+
+
+def name_of(function: Any) -> str:
+    while isinstance(function, functools.partial):
+        function = function.func
+    return getattr(function, "__name__", type(function).__name__)

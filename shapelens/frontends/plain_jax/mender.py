@@ -1,0 +1,211 @@
+"""Run the calls that stock JAX refuses: find or build a compilation that fits, and check it."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+
+from shapelens.analysis import kinds
+from shapelens.analysis.findings import Check, Run
+from shapelens.analysis.jaxpr.survey import Survey
+from shapelens.backend.executable import CACHE_SIZE, Executable, ExecutableCache, GuardFailed
+from shapelens.backend.guards import Failure
+from shapelens.capture.plain_jax.calls import Call
+from shapelens.capture.plain_jax.places import Place
+from shapelens.compat import jax_calls, jax_probes
+from shapelens.fixes.check import NOT_CHECKED
+from shapelens.fixes.plain_jax import reference
+from shapelens.fixes.plain_jax.freeze import Frozen, Reading
+from shapelens.fixes.plain_jax.plans import Rung
+from shapelens.frontends.plain_jax import trouble
+from shapelens.frontends.plain_jax.builds import Build, Builder
+from shapelens.frontends.plain_jax.trouble import Stuck, Trouble
+from shapelens.options import Options
+
+_UNDER_TRANSFORMATION = Check(
+    "skipped", "Not checked: it has run only under a transformation that hides its values."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """One compilation, and the calls that it fits."""
+
+    function: Callable[..., Any]
+    signature: Hashable
+    frozen: Frozen
+    rung: Rung
+    fixes: tuple[str, ...]
+    executable: Executable
+    tree: Any
+    held: frozenset[int]
+    is_closed: bool  # it uses no tracer of an outer transformation but its arguments
+
+
+class Mender:
+    """The compilations of one function under one set of options."""
+
+    def __init__(self, name: str, options: Options) -> None:
+        self.mended: dict[Place, str] = {}
+        self._name = name
+        self._options = options
+        self._cache = ExecutableCache(self._advice)
+        self._variants: deque[Variant] = deque(maxlen=CACHE_SIZE)  # the latest used comes first
+        self._checks: dict[tuple[str, ...], Check] = {}
+        self._frozen_names: list[str] = []
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._variants
+
+    def knows(self, call: Call) -> bool:
+        """Whether stock JAX has refused a call of this signature."""
+        return any(self._alike(call))
+
+    def summary(self) -> Run | None:
+        fixes = self._variants[0].fixes if self._variants else ()
+        unchecked = _UNDER_TRANSFORMATION if self._options.check else NOT_CHECKED
+        with jax_calls.unheard():
+            return self._cache.summary(fixes, self._checks.get(fixes, unchecked))
+
+    def run(self, call: Call, survey: Callable[[], Survey]) -> Any:
+        """The result of `call`. Raises `Stuck` rather than give a wrong one."""
+        with jax_calls.unheard():
+            return self._run(call, survey, jax_calls.is_transformed())
+
+    def _run(self, call: Call, survey: Callable[[], Survey], is_inline: bool) -> Any:
+        # Under a transformation nothing can compile again when an assumption fails.
+        spent = {Rung.GUARDED} if is_inline else set()
+        stuck: Stuck | None = None
+        reading = Reading(call)
+        for variant in list(self._alike(call)):
+            if variant.rung not in spent and reading.fits(variant.frozen):
+                try:
+                    return self._execute(variant, call, is_inline)
+                except Stuck as error:
+                    stuck = _passed_over(error, variant, spent)
+        found = survey()
+        builder = Builder(found, self._options)
+        for build in builder.builds(spent):
+            variant = self._keep(build, call)
+            try:
+                outputs = self._execute(variant, call, is_inline)
+            except Stuck as error:
+                stuck = _passed_over(error, variant, spent)
+            else:
+                self._note_fixes(found, build)
+                return outputs
+        if found.failure and call.is_known and (raised := reference.error_of(found.call)):
+            raise raised
+        raise stuck if stuck and stuck.trouble else trouble.refusal(builder.obstacles)
+
+    def _alike(self, call: Call) -> Iterator[Variant]:
+        for variant in tuple(self._variants):
+            if variant.function is call.function and variant.signature == call.signature:
+                yield variant
+
+    def _keep(self, build: Build, call: Call) -> Variant:
+        frozen = Frozen.of(build.tracing, (variant.frozen for variant in self._alike(call)))
+        leaves = sorted({leaf for recipe, _ in frozen.values for leaf in recipe.leaves})
+        self._frozen_names = [call.names[leaf] for leaf in leaves]
+        variant = Variant(
+            call.function,
+            call.signature,
+            frozen,
+            build.plan.rung,
+            build.fixes,
+            build.executable,
+            build.tree,
+            build.tracing.call.held,
+            build.tracing.is_closed,
+        )
+        self._variants.appendleft(variant)
+        self._cache.add(variant, build.executable)
+        return variant
+
+    def _note_fixes(self, found: Survey, build: Build) -> None:
+        places = [*(scope.place for scope in found.misfits), *filter(None, [found.held_for])]
+        self.mended |= {place: build.fix_at(place) for place in places}
+        self.mended |= {need.place: build.fix_at(need.place, need.loops) for need in found.needs}
+
+    def _execute(self, variant: Variant, call: Call, is_inline: bool) -> Any:
+        self._cache.get(variant)
+        if self._variants[0] is not variant and variant in self._variants:
+            self._variants.remove(variant)
+            self._variants.appendleft(variant)
+        if not is_inline:
+            results = self._checked(variant, call)
+        else:
+            can_check = variant.is_closed and call.is_known
+            if can_check and self._wants_check(variant):
+                with jax_probes.eagerly():
+                    self._checked(variant, call)
+            results = variant.executable.inline(call.leaves, self._describe)
+        return jax.tree.unflatten(variant.tree, results)
+
+    def _wants_check(self, variant: Variant) -> bool:
+        done = self._checks.get(variant.fixes)
+        return self._options.check and (done is None or done.status == "differs")
+
+    def _checked(self, variant: Variant, call: Call) -> list[Any]:
+        try:
+            results = variant.executable(*call.values)
+        except GuardFailed as failed:
+            raise self._stuck_on(failed.failure, call.holding(variant.held)) from None
+        if self._wants_check(variant):
+            check = self._checks[variant.fixes] = _compare(call.holding(variant.held), results)
+            if check.status == "differs":
+                self._variants.remove(variant)
+                raise Stuck(Trouble(kinds.DISAGREEMENT, Place(), check.message))
+        return results
+
+    def _stuck_on(self, failure: Failure, call: Call) -> Stuck:
+        place = trouble.place_from(failure.where)
+        if failure.category == "bound":
+            is_stated = self._options.bound is not None
+            return (Final if is_stated else Stuck)(Trouble(kinds.NO_BOUND, place, failure.message))
+        if failure.category == "assumption":
+            return Stuck()
+        if error := reference.error_of(call):
+            kind = kinds.MISTAKES.get(failure.kind, kinds.MISMATCH)
+            return Final(trouble.mistake(error) or Trouble(kind, place, failure.message))
+        return Stuck(Trouble(kinds.NO_MASKED_RULE, place, failure.message))
+
+    def _describe(self, failure: Failure) -> str:
+        location = trouble.place_from(failure.where).location
+        return f"{self._name}{f' ({location})' if location else ''}: {failure.message}"
+
+    def _advice(self) -> str:
+        if self._frozen_names:
+            names = ", ".join(f"`{name}`" for name in self._frozen_names)
+            advice = "" if self._options.allows("masked") else " Try the fix masked."
+            return f"{self._name} compiles again for each size or value from {names}.{advice}"
+        if len({variant.function for variant in self._variants}) > 1:
+            return f"Put the code around {self._name} in a function, and use shapelens.jit on it."
+        return f"{self._name} compiles again for each new shape: pad its arguments to a few sizes."
+
+
+class Final(Stuck):
+    """No other fix is to be tried."""
+
+
+def _passed_over(stuck: Stuck, variant: Variant, spent: set[Rung]) -> Stuck:
+    if isinstance(stuck, Final):
+        raise stuck
+    if variant.rung is not Rung.CONCRETE:
+        spent |= {variant.rung} if stuck.trouble is None else {Rung.GUARDED, Rung.EXACT}
+    return stuck
+
+
+def _compare(call: Call, results: list[Any]) -> Check:
+    try:
+        expected = reference.run(call)
+    except Exception as error:
+        if found := trouble.mistake(error):
+            raise Final(found) from None
+        return Check("skipped", f"Not checked: {reference.NAME} fails. {trouble.quote(error)}")
+    return reference.compare(call, results, expected)

@@ -1,0 +1,258 @@
+"""One jitted function or directly called loop: its calls, and all that is known about it."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Callable, Hashable
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import partial
+from types import MethodType
+from typing import Any, TypeVar
+
+import jax
+
+from shapelens.analysis.findings import Blocker, Diagnosis, Note
+from shapelens.analysis.graph import Graph, Node
+from shapelens.analysis.jaxpr.drawing import Drawing
+from shapelens.analysis.jaxpr.survey import Survey, survey
+from shapelens.capture.plain_jax import calls, jaxprs, places
+from shapelens.capture.plain_jax.calls import Call
+from shapelens.capture.plain_jax.lineage import Role, Value
+from shapelens.capture.plain_jax.places import Place
+from shapelens.capture.source import Location
+from shapelens.compat import jax_calls
+from shapelens.compat.jax_calls import Answer, Jit
+from shapelens.errors import BlockedError
+from shapelens.fixes.plain_jax.unroll import Unrolling
+from shapelens.frontends.plain_jax.explanation import blocker_for, explain
+from shapelens.frontends.plain_jax.mender import Mender
+from shapelens.frontends.plain_jax.trouble import Stuck, Trouble, judge
+from shapelens.options import Options
+
+T = TypeVar("T")
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
+# The subject whose call stock JAX is tracing now. It answers for the jits and loops inside it.
+under_way: ContextVar[JaxSubject | None] = ContextVar("jax_subject_under_way", default=None)
+# For `%jaxshape NAME` after a cell that stopped.
+last_refused: weakref.WeakKeyDictionary[Any, Arguments] = weakref.WeakKeyDictionary()
+
+_NEVER_CALLED = (
+    "It was never called, and JAX needs arguments to trace it. Call it in the cell, or use "
+    "shapelens.diagnose({name}, *example_args)."
+)
+_MADE_UP = "Some arguments had no values, so the sizes shown that depend on them are examples."
+
+
+class State(IntEnum):
+    NEVER_CALLED = 0
+    CLEAN = 1
+    BLOCKED = 2  # on stock JAX
+    REFUSED = 3
+
+
+@dataclass(frozen=True)
+class _Blocked:
+    call: Call
+    survey: Survey
+    trouble: Trouble | None
+
+
+class JaxSubject:
+    def __init__(self, name: str, jit: Jit, options: Options) -> None:
+        self.name = name
+        self.jit = jit
+        self.options = options
+        self.state = State.NEVER_CALLED
+        self.owner: tuple[Any, ...] = ()  # the instance, if the target is a bound method
+        self.mender = Mender(name, options)
+        self._graph: Graph | None = None
+        self._blockers: dict[Place, Blocker] = {}
+        self._explained: set[Place] = set()
+        self._troubles: dict[Hashable, Blocker] = {}
+        self._notes: list[Note] = []
+        self._routes: frozenset[Hashable] = frozenset()
+        self._raised: weakref.WeakSet[BaseException] = weakref.WeakSet()
+
+    def diagnosis(self) -> Diagnosis:
+        mended = self.mender.mended
+        blockers = [replace(b, mended_by=mended.get(place)) for place, b in self._blockers.items()]
+        notes = list(self._notes)
+        if self.state is State.NEVER_CALLED:
+            definition = places.signature_of(self.jit.function)
+            notes.append(Note(_NEVER_CALLED.format(name=self.name), definition))
+        return Diagnosis(
+            self.name,
+            self._graph or _parameters_only(self.jit),
+            (*blockers, *self._troubles.values()),
+            tuple(notes),
+            self.mender.summary(),
+        )
+
+    def fixed(self, options: Options) -> Callable[..., Any]:
+        from shapelens.frontends.plain_jax.function import FixedFunction
+
+        jit = self.jit
+        statics = {"static_argnums": jit.static_argnums, "static_argnames": jit.static_argnames}
+        fixed = FixedFunction(jax.jit(jit.function, **statics), options, self.name)
+        return MethodType(fixed, *self.owner) if self.owner else fixed
+
+    def explains(self, error: BaseException) -> bool:
+        return isinstance(error, BlockedError) and error in self._raised
+
+    def call(self, jit: Jit, arguments: Arguments, stock: Callable[[], T]) -> T | Answer:
+        """What `stock` gives, or else the result with fixes. Unrelated errors pass through."""
+        repeat = None if self.mender.is_empty else _valid_call(jit, arguments)
+        if repeat and self.mender.knows(repeat):
+            return Answer(self._mend(repeat, partial(self._survey_or_refuse, repeat)))
+        outcome = self._attempt(jit, arguments, stock)
+        if not isinstance(outcome, _Blocked):
+            return outcome
+        if outcome.trouble or not self.options.fixes:
+            _remember(outcome.call, arguments)
+            raise self._refusal(outcome.trouble)
+        return Answer(self._mend(outcome.call, lambda: outcome.survey))
+
+    def examine(self, arguments: Arguments, trace: Callable[[], Any]) -> None:
+        """Diagnose a call without running it. `trace` gives stock JAX's jaxpr."""
+        outcome = self._attempt(self.jit, arguments, trace)
+        if not isinstance(outcome, _Blocked):
+            self.draw(self.jit, arguments, outcome)
+
+    @property
+    def is_drawn(self) -> bool:
+        return self._graph is not None
+
+    def draw(self, jit: Jit, arguments: Arguments, jaxpr: Any) -> None:
+        """Take the graph of a call that stock JAX has traced."""
+        if self.is_drawn:
+            return
+        call = Call.of(jit, *arguments)
+        inputs = [
+            Value(Role.ARGUMENT, jax.typeof(leaf), number=number, name=name)
+            for number, (leaf, name) in enumerate(zip(call.leaves, call.names, strict=True))
+        ]
+        definition = places.signature_of(jit.function)
+        self._graph = Drawing(inputs, jaxprs.outputs_of(jaxpr, inputs), definition=definition).graph
+
+    def _attempt(self, jit: Jit, arguments: Arguments, stock: Callable[[], T]) -> T | _Blocked:
+        self.state = max(self.state, State.CLEAN)
+        token = under_way.set(self)
+        try:
+            return stock()
+        except Exception as error:
+            frames = (entry.tb_frame for entry in places.entries(error.__traceback__))
+            call = None if any(map(places.is_pytensors, frames)) else _valid_call(jit, arguments)
+            if call is None:
+                raise
+            found, trouble = self._survey(call)
+            if found.is_clean and trouble is None:
+                raise
+            return _Blocked(call, found, trouble)
+        finally:
+            under_way.reset(token)
+
+    def _survey(self, call: Call) -> tuple[Survey, Trouble | None]:
+        """Survey a call, and add to the diagnosis what is new in it."""
+        with jax_calls.unheard():
+            found, trouble = judge(survey(call, Unrolling, self._routes))
+            self._routes = found.routes
+            seen = {n.place for n in found.needs} | {scope.place for scope in found.misfits}
+            seen |= {found.held_for} if found.held_for else set()
+            if trouble or not seen <= self._explained:
+                self._explain(found, trouble)
+                self._explained |= set() if trouble else seen
+        return found, trouble
+
+    def _explain(self, found: Survey, trouble: Trouble | None) -> None:
+        explanation = explain(found, trouble, self.options.bound, _caller())
+        self.state = max(self.state, State.BLOCKED)
+        self._graph = explanation.graph
+        self._troubles = {key: _off_graph(old) for key, old in self._troubles.items()}
+        self._blockers = {place: _off_graph(old) for place, old in self._blockers.items()}
+        for place, blocker in explanation.blockers.items():
+            if trouble is None or place not in self._blockers:
+                self._blockers[place] = blocker
+        if trouble and explanation.trouble:
+            self._troubles[trouble.kind, trouble.place] = explanation.trouble
+        self._notes = [] if found.call.is_known or found.is_clean else [Note(_MADE_UP)]
+
+    def _survey_or_refuse(self, call: Call) -> Survey:
+        found, trouble = self._survey(call)
+        if trouble:
+            raise Stuck(trouble)
+        return found
+
+    def _mend(self, call: Call, found: Callable[[], Survey]) -> Any:
+        try:
+            return self.mender.run(call, found)
+        except Stuck as stuck:
+            trouble, reason = stuck.trouble, stuck.reason
+        if not (trouble or call.is_known):
+            reason = "An outer jit or vmap hides the values to freeze: use shapelens.jit there too."
+        raise self._refusal(trouble, reason) from None
+
+    def _refusal(self, trouble: Trouble | None, reason: str = "") -> BlockedError:
+        self.state = State.REFUSED
+        if trouble:
+            blocker = blocker_for(trouble, _caller())
+            known = self._troubles.setdefault((trouble.kind, trouble.place), blocker)
+            self._troubles[trouble.kind, trouble.place] = replace(known, detail=blocker.detail)
+            text = str(blocker)
+        else:
+            mended = self.mender.mended
+            blockers = sorted(self._blockers.items(), key=lambda item: item[0] in mended)
+            text = _why_blocked([blocker for _, blocker in blockers], self.options, reason)
+        error = BlockedError(text)
+        self._raised.add(error)
+        return error
+
+
+def _why_blocked(blockers: list[Blocker], options: Options, reason: str) -> str:
+    """One line on the blocker that the chosen fixes are least likely to cover."""
+
+    def is_covered(blocker: Blocker) -> bool:
+        return any(all(map(options.allows, fix.split(","))) for fix in blocker.fixes)
+
+    blocker = min(blockers, key=is_covered) if options.fixes else blockers[0]
+    if options.fixes and blocker.fixes and not is_covered(blocker):
+        reason = f"The chosen fixes do not mend it: try {' or '.join(blocker.fixes)}."
+    return " ".join(f"{blocker} {reason}".split())
+
+
+def _valid_call(jit: Jit, arguments: Arguments) -> Call | None:
+    """None for arguments that `jax.jit` itself refuses."""
+    try:
+        call = Call.of(jit, *arguments)
+        return call if call.signature else None
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _remember(call: Call, arguments: Arguments) -> None:
+    if not call.is_traced and hasattr(call.function, "__code__"):
+        last_refused[call.function] = arguments
+
+
+def _caller() -> Location | None:
+    return places.place_of_frame(sys._getframe()).location
+
+
+def _off_graph(blocker: Blocker) -> Blocker:
+    """A blocker of an earlier trace, whose graph is no longer the one shown."""
+    causes = tuple(replace(cause, node=None) for cause in blocker.cause)
+    return replace(blocker, node=None, path=(), cause=causes)
+
+
+def _parameters_only(jit: Jit) -> Graph:
+    location = places.signature_of(jit.function)
+    names = calls.required_parameters(jit.function)
+    return Graph(
+        tuple(
+            Node(number, "input", "argument", "?", name=name, location=location)
+            for number, name in enumerate(names)
+        )
+    )
