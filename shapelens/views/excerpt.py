@@ -57,12 +57,14 @@ def _blamed_row(location: Location, type_text: str) -> Row:
 
 def _cause_row(location: Location, causes: list[Cause], blamed: Location | None) -> Row:
     text = location.text.strip()
-    remark = "; ".join(
-        # A line that assigns the name has said it already.
-        c.remark if re.match(rf"{re.escape(c.name)}\s*=", text) else f"{c.name}: {c.remark}"
-        for c in causes
-        if c.remark
-    )
+    names: dict[str, list[str]] = defaultdict(list)
+    for cause in causes:
+        if cause.remark:
+            names[cause.remark].append(cause.name)
+    remark = "; ".join(f"{', '.join(named)}: {words}" for words, named in names.items())
+    # A line that assigns the name has said it already.
+    if len(causes) == 1 and re.match(rf"{re.escape(causes[0].name)}\s*=", text):
+        remark = causes[0].remark
     if blamed is None or location.file != blamed.file:
         place = f"Cell {location.cell}" if location.cell else os.path.basename(location.file)
         remark = f"{remark} ({place})" if remark else place

@@ -62,6 +62,12 @@ def test_causes_in_another_cell_share_a_row_that_names_it():
     assert row.endswith("← m: an input; n: shared (Cell 2)")
 
 
+def test_causes_with_one_remark_say_it_once():
+    place = samples.line(3, "def f(m, n):")
+    diagnosis = with_blocker(cause=tuple(Cause(name, "an input", place) for name in "mnn"))
+    assert "← m, n: an input\n" in text.render(diagnosis)
+
+
 def test_carets_stay_under_the_expression_after_indentation_and_wide_characters():
     diagnosis = with_blocker(location=samples.line(10, "\t\t宽 = x[:n]", "x[:n]"), type_text="")
     assert "   10 │ 宽 = x[:n]\n      │      ^^^^^\n" in text.render(diagnosis)
