@@ -114,6 +114,7 @@ def lower_named_dimensions(fgraph: FunctionGraph) -> None:
 
 def link(fgraph: FunctionGraph, mode: Any) -> Function:
     """Compile a copy of `fgraph` that takes every input as an argument and updates nothing."""
+    fgraph = copy_graph(fgraph)  # some versions rewrite a Scan's body in place when they run it
     fresh = [variable.type(variable.name) for variable in fgraph.inputs]
     outputs = clone_replace(fgraph.outputs, dict(zip(fgraph.inputs, fresh, strict=True)))
     maker = FunctionMaker(
@@ -142,6 +143,12 @@ def relink(fgraph: FunctionGraph, mode: Any, maker: Any) -> Function:
         trust_input=maker.trust_input,
         **keys,
     ).create([spec.value for spec in specs])
+
+
+def failed_node(function: Function) -> Any | None:
+    """The node at which a call on the Python backend has just failed."""
+    place = getattr(function.vm, "position_of_error", None)
+    return None if place is None else function.vm.nodes[place]
 
 
 def creation_order(variable: Any) -> int:

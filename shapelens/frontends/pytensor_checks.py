@@ -7,43 +7,41 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pytensor.graph.utils import MethodNotDefined
 
 from shapelens.analysis.findings import Check
 from shapelens.analysis.pytensor.survey import Survey
 from shapelens.backend.pytensor import reference
-from shapelens.backend.pytensor.reference import Reference
+from shapelens.backend.pytensor.reference import Reference, Refused
 from shapelens.capture.program import Program
 from shapelens.fixes.check import compare, nudge
 
 # These have several right answers: signs of vectors, and the order of ties.
 _NOT_UNIQUE = frozenset({"Eig", "Eigh", "SVD", "QR", "Schur", "ArgSortOp"})
-_CANNOT_RUN = (MethodNotDefined, NotImplementedError, MemoryError)
 
 
 class Checker:
     def __init__(self, program: Program) -> None:
         self._program = program
 
-    def refusal(self, values: Sequence[Any]) -> Exception | None:
+    def refusal(self, values: Sequence[Any]) -> Refused | None:
         """The error that the reference raises for this call."""
         try:
             self._reference(values)
-        except _CANNOT_RUN:
+        except NotImplementedError:
             return None
-        except Exception as error:
-            return error
+        except Refused as refusal:
+            return refusal
         return None
 
     def check(
         self, values: Sequence[Any], results: Sequence[Any], survey: Survey
-    ) -> tuple[Check, Exception | None]:
+    ) -> tuple[Check, Refused | None]:
         """The comparison, and the error if the reference refuses a call that JAX has run."""
         random, random_shapes = survey.random_outputs()
         try:
             expected = self._reference(values)
-        except Exception as error:
-            if random or isinstance(error, _CANNOT_RUN):
+        except (NotImplementedError, Refused) as error:
+            if random or not isinstance(error, Refused):
                 return Check("skipped", f"{reference.NAME} could not run this call."), None
             return Check("differs", f"{reference.NAME} refuses this call."), error
 
@@ -57,7 +55,7 @@ class Checker:
             def nudged() -> list[Any]:
                 try:
                     return comparable(run([nudge(value) for value in values]))
-                except Exception:  # the nudge crossed a limit, so it tells nothing
+                except Refused:  # the nudge crossed a limit, so it tells nothing
                     return comparable(outputs)
 
             return compare(comparable(results), comparable(outputs), reference.NAME, random, nudged)

@@ -17,7 +17,7 @@ from shapelens.backend.executable import GuardFailed
 from shapelens.backend.guards import Failure, NoRule, Refusal
 from shapelens.backend.pytensor import transfer
 from shapelens.backend.pytensor.compiler import Compiler, Trouble, position_of
-from shapelens.backend.pytensor.reference import failing_position
+from shapelens.backend.pytensor.reference import Refused
 from shapelens.backend.pytensor.values import NodeFailed
 from shapelens.capture.origins import origin_of
 from shapelens.capture.program import Program
@@ -50,7 +50,7 @@ class Findings:
     def stock_copes_with(self, site: Site) -> bool:
         return all(site.location != blamed.site.location for blamed in self.stock.found)
 
-    def add_mistake(self, trouble: Trouble, refusal: Exception | None) -> Blocker:
+    def add_mistake(self, trouble: Trouble, refusal: Refused | None) -> Blocker:
         if isinstance(trouble, GuardFailed):
             return self.add_guard(trouble.failure)
         if refusal is not None and not getattr(trouble, "is_mistake", False):
@@ -58,15 +58,15 @@ class Findings:
         kind = kinds.MISTAKES[getattr(trouble, "kind", "shape")]
         return self._add(kind, position_of(trouble), str(trouble), self._operands(trouble))
 
-    def add_refusal(self, error: Exception, trouble: Trouble | None = None) -> Blocker:
+    def add_refusal(self, refusal: Refused, trouble: Trouble | None = None) -> Blocker:
         """A mistake that only the reference can describe."""
-        kind = kinds.ASSERTION
+        kind, error = kinds.ASSERTION, refusal.error
         if isinstance(error, IndexError):
             kind = kinds.BAD_INDEX
         elif type(error) in (ValueError, TypeError):
             kind = kinds.MISMATCH
         own = position_of(trouble) if trouble else None
-        position = failing_position(error) or own
+        position = refusal.position or own
         operands = self._operands(trouble) if position == own else ()
         return self._add(kind, position, summary(error), operands)
 

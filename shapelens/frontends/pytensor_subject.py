@@ -15,6 +15,7 @@ from shapelens.backend.executable import GuardFailed, is_traced
 from shapelens.backend.guards import Failure
 from shapelens.backend.pytensor import transfer
 from shapelens.backend.pytensor.compiler import TROUBLES, Compiler, Trouble, looks_like_mistake
+from shapelens.backend.pytensor.reference import Refused
 from shapelens.capture.program import Program
 from shapelens.compat import pytensor_compile as pipeline
 from shapelens.errors import BlockedError, TargetError, blocked_like
@@ -161,12 +162,12 @@ class FunctionSubject:
         return f"{self.name}: {self._findings.add_guard(failure)}"
 
     def _blocked(
-        self, blocker: Blocker, more: int = 0, like: BaseException | None = None
+        self, blocker: Blocker, more: int = 0, like: Refused | None = None
     ) -> BlockedError:
         others = f" ({more} more in its report.)" if more else ""
         remedy = ""
         if blocker.offers and not blocker.mended_by:
             remedy = f" The fix {blocker.offers[0].fix} mends it."
-        error = blocked_like(like)(f"{self.name}: {blocker}{remedy}{others}")
+        error = blocked_like(like and like.error)(f"{self.name}: {blocker}{remedy}{others}")
         error.subject_id = id(self)
         return error

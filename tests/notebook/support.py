@@ -1,5 +1,6 @@
 """The opening story's cell, and the IPython shells and kernels that the tests run it in."""
 
+import atexit
 import json
 import sys
 from contextlib import contextmanager
@@ -35,7 +36,10 @@ def fresh_shell():
     main = sys.modules["__main__"]
     with mock.patch.dict(vars(sys.modules["builtins"])):
         try:
-            yield InteractiveShell.instance(config=config)
+            shell = InteractiveShell.instance(config=config)
+            # Or every shell would stay alive, and run a full garbage collection at exit.
+            atexit.unregister(shell.atexit_operations)
+            yield shell
         finally:
             InteractiveShell.clear_instance()
             sys.modules["__main__"] = main

@@ -14,6 +14,7 @@ import pytensor
 from pytensor.compile.mode import FAST_COMPILE, Mode
 from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
+from pytensor.graph.utils import MethodNotDefined
 from pytensor.link.vm import VMLinker
 from pytensor.tensor.type import DenseTensorType
 
@@ -21,10 +22,19 @@ from shapelens.backend.pytensor.transfer import blank
 from shapelens.capture.origins import position_of_node
 from shapelens.capture.program import Program
 from shapelens.capture.source import Position
-from shapelens.compat.pytensor_compile import link
+from shapelens.compat.pytensor_compile import failed_node, link
 from shapelens.compat.pytensor_origins import recording
 
 NAME = "PyTensor's Python backend"
+_CANNOT_RUN = (MethodNotDefined, NotImplementedError, MemoryError)
+
+
+class Refused(Exception):
+    """The reference raised `error` in the operation that was written at `position`."""
+
+    def __init__(self, error: Exception, position: Position | None) -> None:
+        super().__init__(str(error))
+        self.error, self.position = error, position
 
 
 class Reference:
@@ -38,16 +48,17 @@ class Reference:
             self._function = PythonFunction(fgraph.inputs, fgraph.outputs, query)
 
     def __call__(self, values: Sequence[Any]) -> list[Any]:
+        """Raises `Refused`, or NotImplementedError if it cannot run the graph at all."""
         copies = [v if isinstance(v, np.ndarray) else copy.deepcopy(v) for v in values]
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("ignore")
-            with pytensor.config.change_flags(exception_verbosity="medium"):
+            try:
                 return list(self._function(*copies))
-
-
-def failing_position(error: BaseException) -> Position | None:
-    node = getattr(error, "__op_instance__", None)
-    return position_of_node(node) if node is not None else None
+            except Exception as error:
+                node = failed_node(self._function.compiled)
+                if node is None or isinstance(error, _CANNOT_RUN):
+                    raise NotImplementedError(str(error)) from error
+                raise Refused(error, position_of_node(node)) from None
 
 
 def _concrete(value: Any) -> np.ndarray:
@@ -68,16 +79,16 @@ class PythonFunction:
         self._mode = Mode(VMLinker(use_cloop=False, c_thunks=False), query)
         self._dense = [isinstance(variable.type, DenseTensorType) for variable in inputs]
         with self._without_compiler():
-            self._function = link(FunctionGraph(inputs, outputs, copy_inputs=False), self._mode)
-        self._function.trust_input = True
+            self.compiled = link(FunctionGraph(inputs, outputs, copy_inputs=False), self._mode)
+        self.compiled.trust_input = True
         self._has_run = False
 
     def __call__(self, *values: Any) -> Any:
         arrays = [_concrete(v) if d else v for v, d in zip(values, self._dense, strict=True)]
         if self._has_run:
-            return self._function(*arrays)
+            return self.compiled(*arrays)
         with self._without_compiler():  # inner graphs compile when they are first run
-            results = self._function(*arrays)
+            results = self.compiled(*arrays)
         self._has_run = True
         return results
 
