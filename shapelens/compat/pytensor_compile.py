@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
 from importlib import import_module
@@ -17,6 +18,7 @@ from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.link.basic import Container
+from pytensor.link.utils import raise_with_op
 
 from shapelens.compat.patching import Patch, Replacement
 from shapelens.compat.pytensor_ops import copy_graph
@@ -145,10 +147,10 @@ def relink(fgraph: FunctionGraph, mode: Any, maker: Any) -> Function:
     ).create([spec.value for spec in specs])
 
 
-def failed_node(function: Function) -> Any | None:
-    """The node at which a call on the Python backend has just failed."""
-    place = getattr(function.vm, "position_of_error", None)
-    return None if place is None else function.vm.nodes[place]
+def failed_nodes(error: BaseException) -> list[Any]:
+    """The node at which the Python backend raised `error`, and after it those that enclose it."""
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return [f.f_locals["node"] for f in reversed(frames) if f.f_code is raise_with_op.__code__]
 
 
 def creation_order(variable: Any) -> int:

@@ -22,7 +22,7 @@ from shapelens.backend.pytensor.transfer import blank
 from shapelens.capture.origins import position_of_node
 from shapelens.capture.program import Program
 from shapelens.capture.source import Position
-from shapelens.compat.pytensor_compile import failed_node, link
+from shapelens.compat.pytensor_compile import failed_nodes, link
 from shapelens.compat.pytensor_origins import recording
 
 NAME = "PyTensor's Python backend"
@@ -55,10 +55,12 @@ class Reference:
             try:
                 return list(self._function(*copies))
             except Exception as error:
-                node = failed_node(self._function.compiled)
-                if node is None or isinstance(error, _CANNOT_RUN):
+                nodes = failed_nodes(error)
+                if not nodes or isinstance(error, _CANNOT_RUN):
                     raise NotImplementedError(str(error)) from error
-                raise Refused(error, position_of_node(node)) from None
+                raise Refused(
+                    error, next(filter(None, map(position_of_node, nodes)), None)
+                ) from None
 
 
 def _concrete(value: Any) -> np.ndarray:
@@ -79,16 +81,16 @@ class PythonFunction:
         self._mode = Mode(VMLinker(use_cloop=False, c_thunks=False), query)
         self._dense = [isinstance(variable.type, DenseTensorType) for variable in inputs]
         with self._without_compiler():
-            self.compiled = link(FunctionGraph(inputs, outputs, copy_inputs=False), self._mode)
-        self.compiled.trust_input = True
+            self._function = link(FunctionGraph(inputs, outputs, copy_inputs=False), self._mode)
+        self._function.trust_input = True
         self._has_run = False
 
     def __call__(self, *values: Any) -> Any:
         arrays = [_concrete(v) if d else v for v, d in zip(values, self._dense, strict=True)]
         if self._has_run:
-            return self.compiled(*arrays)
+            return self._function(*arrays)
         with self._without_compiler():  # inner graphs compile when they are first run
-            results = self.compiled(*arrays)
+            results = self._function(*arrays)
         self._has_run = True
         return results
 
