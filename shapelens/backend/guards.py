@@ -14,11 +14,11 @@ from typing import Any, Literal, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend import core
 from jax.interpreters import ad
 
 from shapelens.capture.source import Position, is_user_frame, position_of
 from shapelens.compat import jax_registry
+from shapelens.compat.jax_jaxprs import Effect, Primitive
 from shapelens.compat.jax_tracers import Tracer, current_trace, underlying
 from shapelens.errors import ShapeLensError
 
@@ -145,8 +145,11 @@ class Recorder:
     def forget_open_traces(self) -> None:
         """Keep JAX from reusing the jaxprs under way, which hold this call's guards or lengths."""
         if not self.at_top_level:
-            token = self._caches.tokens[self._settings] = jax_registry.new_cache_token()
-            jax_registry.switch_cache_token(token)
+            self._renew_cache_token()
+
+    def _renew_cache_token(self) -> None:
+        token = self._caches.tokens[self._settings] = jax_registry.new_cache_token()
+        jax_registry.switch_cache_token(token)
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -164,6 +167,8 @@ class Recorder:
                 yield
         finally:
             _recorder.reset(reset)
+            if enclosing is not None:  # its token may have been retired meanwhile
+                enclosing._renew_cache_token()
 
 
 _recorder: ContextVar[Recorder | None] = ContextVar("shapelens_recorder", default=None)
@@ -235,13 +240,13 @@ def _first_failure(codes: Any, values: Sequence[Any]) -> list[Any]:
     return [jnp.where(first, value, 0).sum() for value in (codes, *values)]
 
 
-class StagingEffect(core.Effect):
+class StagingEffect(Effect):
     """Keeps equations without results alive until they are lowered."""
 
 
-def statement(name: str) -> core.Primitive:
+def statement(name: str) -> Any:
     """A primitive on integers that returns nothing, and that JAX never drops."""
-    primitive = core.Primitive(name)
+    primitive = Primitive(name)
     primitive.multiple_results = True
     primitive.def_effectful_abstract_eval(lambda *avals, **params: ([], {STAGING}))
     ad.primitive_jvps[primitive] = lambda args, _, **params: (primitive.bind(*args, **params), [])

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend import core
 
 from shapelens.backend.adapters import library_hooks
 from shapelens.backend.guards import Failure, Guard, Refusal, not_recording
@@ -26,6 +25,7 @@ from shapelens.backend.masked.tracing.hooks import JAX_HOOKS
 from shapelens.backend.masked.tracing.lengths import as_value
 from shapelens.backend.masked.tracing.patching import patched
 from shapelens.backend.masked.usage import shape_of, usage_of
+from shapelens.compat.jax_jaxprs import run_jaxpr
 from shapelens.compat.jax_tracers import current_trace
 
 __all__ = ["LengthSite", "Outcome", "Staged", "Strategy", "stage"]
@@ -64,8 +64,12 @@ class Staged:
 
     def run(self, *args: Any) -> Outcome:
         """Pure and of static shape, so `jit`, `grad`, `vmap` and `export` all apply."""
+        leaves = self._inputs.flatten_up_to(args)
+        for leaf, aval in zip(leaves, self._jaxpr.in_avals, strict=True):
+            if np.shape(leaf) != aval.shape:
+                raise TypeError(f"This was staged for shape {aval.shape}, not {np.shape(leaf)}.")
         with not_recording():
-            results = core.jaxpr_as_fun(self._jaxpr)(*self._inputs.flatten_up_to(args))
+            results = run_jaxpr(self._jaxpr, leaves)
         return self._outcome.unflatten(results)
 
     def failure(self, outcome: Outcome) -> Failure | None:

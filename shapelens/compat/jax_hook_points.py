@@ -8,7 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax._src import api, core
 from jax._src.lax import lax as lax_internal
-from jax._src.lax.control_flow import conditionals, loops
+from jax._src.lax.control_flow import conditionals, loops, solves
 from jax._src.numpy import indexing, lax_numpy, setops
 from jax._src.ops import scatter
 
@@ -26,6 +26,8 @@ HOOK_POINTS: dict[str, tuple[tuple[Any, str], ...]] = {
     "bind": ((core.Primitive, "bind"),),
     "truth": ((core.Tracer, "__bool__"),),
     "len": ((core.Tracer, "__len__"),),
+    "iter": ((core.Tracer, "__iter__"),),
+    "leftover": ((core, "divide_shape_sizes"),),
     "dimension": ((core, "_canonicalize_dimension"),),
     "size": ((core, "concrete_dim_or_error"),),
     "broadcast_shapes": ((lax_internal, "_try_broadcast_shapes"),),
@@ -34,6 +36,7 @@ HOOK_POINTS: dict[str, tuple[tuple[Any, str], ...]] = {
     "write": ((scatter, "_scatter_update"),),
     "arange": ((lax_numpy, "_arange"),),
     "split": ((lax_numpy, "_split"),),
+    "diagonal": ((lax_numpy, "diagonal"), (jnp, "diagonal")),
     "pad": ((lax_numpy, "pad"), (jnp, "pad")),
     "repeat": ((lax_numpy, "repeat"), (jnp, "repeat")),
     "nonzero": ((lax_numpy, "nonzero"), (jnp, "nonzero")),
@@ -44,12 +47,12 @@ HOOK_POINTS: dict[str, tuple[tuple[Any, str], ...]] = {
     "while_loop": _behind_boundary(loops.while_loop),
     "cond": _behind_boundary(conditionals.cond),
     "switch": _behind_boundary(conditionals.switch),
+    "linear_solve": _behind_boundary(solves.custom_linear_solve),
     "vmap": _behind_boundary(api.vmap),
 }
 
 # Functions of JAX that compare two lengths only to raise an error if they differ.
 DEMAND_EQUALITY: dict[str, tuple[str, ...]] = {
-    "jax._src.lax.control_flow.solves": ("_check_shapes",),
     "jax._src.lax.linalg": ("_check_solve_shapes", "_lu_solve"),
     "jax._src.numpy.einsum": ("_einsum",),
     "jax._src.numpy.lax_numpy": ("bincount",),

@@ -3,9 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
-from jax.extend import core
+from jax._src import core, source_info_util
+
+# `jax.extend` has these too, but importing it adds to the key of every function that the user has
+# compiled, and so compiles them all again.
+Effect: Any = core.Effect
+Literal: Any = core.Literal
+Primitive: Any = core.Primitive
+_JAXPR_TYPES = (core.Jaxpr, getattr(core, "ClosedJaxpr", core.Jaxpr))
 
 
 class Body(NamedTuple):
@@ -24,8 +32,19 @@ def body_of(jaxpr: Any) -> Body:
     return Body(inner.invars, inner.eqns, inner.outvars, values)
 
 
+def run_jaxpr(jaxpr: Any, args: Sequence[Any]) -> list[Any]:
+    return core.jaxpr_as_fun(jaxpr)(*args)
+
+
+def written_at(equation: Any) -> AbstractContextManager[Any]:
+    """What is traced inside takes over the equation's source line and name."""
+    origin = equation.source_info
+    names = source_info_util.current_name_stack() + origin.name_stack
+    return source_info_util.user_context(origin.traceback, name_stack=names)
+
+
 def is_jaxpr(value: Any) -> bool:
-    return isinstance(value, (core.Jaxpr, core.ClosedJaxpr))
+    return isinstance(value, _JAXPR_TYPES)
 
 
 def leaves_of(params: Mapping[str, Any]) -> Iterator[Any]:

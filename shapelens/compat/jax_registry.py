@@ -17,9 +17,10 @@ _CACHE_SETTING = config.jax_jit_cpp_cache_obj
 
 
 def allow_effect_everywhere(effect_type: type) -> None:
-    """Let an effect appear in loops, branches, checkpoints and custom derivatives."""
+    """Let an effect appear in loops, branches, checkpoints and derivatives, and stay there."""
     effects.control_flow_allowed_effects.add_type(effect_type)
     effects.custom_derivatives_allowed_effects.add_type(effect_type)
+    effects.partial_eval_kept_effects.add_type(effect_type)
     effects.remat_allowed_effects.add_type(effect_type)
 
 

@@ -1,10 +1,12 @@
 """Running a function as a front end would, and comparing it with a reference."""
 
-from functools import cache
+from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
+from jax.extend import core
 
 from shapelens.backend.staging import Strategy, stage
 
@@ -39,7 +41,7 @@ def score(outputs):
     """A weighted sum, in which an entry's weight does not depend on the padding."""
     total = 0.0
     for leaf in jax.tree.leaves(outputs):
-        if np.issubdtype(np.result_type(leaf), np.floating):
+        if jnp.issubdtype(jax.typeof(leaf).dtype, jnp.floating):
             grid = np.indices(np.shape(leaf))
             total += (leaf * np.cos(sum((axis + 1) * g for axis, g in enumerate(grid)))).sum()
     return total
@@ -80,3 +82,33 @@ def _check_gradient(slopes, reference, args, step=1e-6):
     ahead, behind = (score(reference(first + h * direction, *rest)) for h in (step, -step))
     along = np.vdot(slopes, direction)
     np.testing.assert_allclose(along, (ahead - behind) / (2 * step), rtol=1e-5, atol=1e-7)
+
+
+def check_with_numpy(function, calls, **options):
+    """`function` takes the array module first."""
+    check(partial(function, jnp), calls, partial(function, np), **options)
+
+
+def check_with_static_length(function, lengths, x=X, **options):
+    """The reference is stock JAX, compiled for each length."""
+
+    def bounded(x, n):
+        return function(x, jnp.minimum(n, len(x)))
+
+    reference = jax.jit(function, static_argnums=1, compiler_options=QUICK)
+    check(bounded, [(x, n) for n in lengths], reference, **options)
+
+
+def primitives_of(staged, *args):
+    """The names of the primitives that a staged function runs, nested ones included."""
+    pending, names = [jax.make_jaxpr(staged.run)(*args).jaxpr], set()
+    while pending:
+        jaxpr = pending.pop()
+        names.update(equation.primitive.name for equation in jaxpr.eqns)
+        pending.extend(core.subjaxprs(jaxpr))
+    return names
+
+
+def cases(table):
+    """Run a test once for each function in `table`."""
+    return pytest.mark.parametrize("function", table.values(), ids=table)

@@ -139,6 +139,8 @@ class Comparisons:
         if same(right, 0) and self._session.bounds(left).low >= 0:
             answer = relation is operator.gt
         if not self._binding.trusted:
+            is_at_most = relation in (operator.le, operator.gt)
+            self._session.suggest_bound(*((left, right) if is_at_most else (right, left)))
             with under_trace(self._binding.trace):
                 ok = relation(left.dimension_as_value(), right) == answer
                 sign = _SIGNS[relation] if answer else f"not {_SIGNS[relation]}"

@@ -12,7 +12,7 @@ from functools import reduce
 from math import inf, prod
 from typing import Any, NamedTuple
 
-from shapelens.backend.masked.interval import ANYTHING, ZERO, Interval
+from shapelens.backend.masked.interval import ZERO, Interval
 from shapelens.backend.masked.length import (
     Atom,
     Derived,
@@ -49,6 +49,7 @@ class Facts:
 
     def adopt(self, later: Facts, unless_only: frozenset[Symbol]) -> None:
         """Take over the facts that are about more than the given symbols."""
+        self.assumptions += [a for a in later.assumptions if not a.slack.symbols <= unless_only]
         self._non_negative += [s for s in later._non_negative if not s.symbols <= unless_only]
         self._ranges |= {s: limits for s, limits in later._ranges.items() if s not in unless_only}
         self._uppers.clear()
@@ -143,9 +144,11 @@ class Facts:
         if atom.kind == "broadcast":
             return reduce(Interval.__or__, operands)
         dividend, divisor = operands
+        if atom.kind == "mod":
+            return Interval(min(divisor.low + 1, 0), max(divisor.high - 1, 0))
         if divisor.low == divisor.high > 0:
             return dividend.floor_divided(divisor.low)
-        return Interval(0, dividend.high) if min(dividend.low, divisor.low) >= 0 else ANYTHING
+        return dividend | ZERO if divisor.low >= 0 else dividend | -dividend
 
 
 def _newest_derived(length: Length) -> int:

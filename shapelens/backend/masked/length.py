@@ -36,9 +36,12 @@ class Symbol:
 
 @dataclass(eq=False)
 class Derived:
-    """A function of lengths that is no polynomial. "positive" is `max(operand, 0)`."""
+    """A function of lengths that is no polynomial.
 
-    kind: Literal["positive", "floordiv", "broadcast"]
+    "positive" is `max(operand, 0)`. Dividing by zero gives zero, for "floordiv" and "mod" alike.
+    """
+
+    kind: Literal["positive", "floordiv", "mod", "broadcast"]
     operands: tuple[Dim, ...]
     serial: int = field(default_factory=lambda: next(_serials))
 
@@ -59,6 +62,7 @@ class Scope(Protocol):
 
     def derive(self, kind: Any, *operands: Dim) -> Length: ...
     def bounds(self, dim: Dim) -> Interval: ...
+    def learn_range(self, dim: Dim, limits: Interval) -> None: ...
     def value(self, length: Length) -> Any: ...
     def compare(self, relation: Any, left: Length, right: Dim, asker: FrameType) -> Any: ...
     def undecided(self, length: Length) -> Exception: ...
@@ -100,7 +104,11 @@ def _product(left: Dim, right: Dim) -> Dim:
         for second, second_weight in terms_of(right).items():
             monomial = tuple(sorted(first + second, key=lambda atom: atom.serial))
             terms[monomial] = terms.get(monomial, 0) + first_weight * second_weight
-    return _polynomial(terms, left, right)
+    product = _polynomial(terms, left, right)
+    if is_symbolic(left) and is_symbolic(right) and len(terms) > 1:
+        # Multiplied out, the terms no longer show what bounded the factors.
+        left.scope.learn_range(product, left.scope.bounds(left) * left.scope.bounds(right))
+    return product
 
 
 def _quotient(dividend: Dim, divisor: Dim) -> Dim:
@@ -126,7 +134,10 @@ def _quotient(dividend: Dim, divisor: Dim) -> Dim:
 
 
 def _remainder(dividend: Dim, divisor: Dim) -> Dim:
-    return dividend - _quotient(dividend, divisor) * divisor
+    rest = dividend - _quotient(dividend, divisor) * divisor
+    if is_symbolic(divisor) and terms_of(rest):
+        return divisor.scope.derive("mod", dividend, divisor)
+    return rest
 
 
 def _leading_term(dim: Dim) -> tuple[Monomial, int]:

@@ -6,17 +6,17 @@ from itertools import count
 from typing import Any
 
 import jax
-from jax.extend import core
 
 from shapelens.backend.guards import NoRule, statement
 from shapelens.backend.masked.length import Symbol
 from shapelens.compat import jax_registry
+from shapelens.compat.jax_jaxprs import Primitive
 
 # From here on in this body, `symbol` has the operand's value.
 define_p = statement("shapelens_define")
 
 # The value of `length`, typed like a Python integer.
-value_p = core.Primitive("shapelens_value")
+value_p = Primitive("shapelens_value")
 value_p.def_abstract_eval(lambda *, length: jax.typeof(0))
 
 _occurrences = count()

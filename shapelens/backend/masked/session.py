@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from math import isinf
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -21,7 +23,7 @@ from shapelens.backend.masked.comparisons import Comparisons, undecided
 from shapelens.backend.masked.facts import Facts
 from shapelens.backend.masked.history import History
 from shapelens.backend.masked.interval import Interval
-from shapelens.backend.masked.length import Derived, Dim, Length, Symbol
+from shapelens.backend.masked.length import Derived, Dim, Length, Symbol, is_symbolic
 from shapelens.backend.masked.primitives import bind_definition, value_p
 from shapelens.backend.masked.strategy import Strategy
 from shapelens.compat.jax_registry import cache_token
@@ -75,6 +77,11 @@ class Session(Recorder):
     def note_site(self, fix: str, length: Dim) -> None:
         self.sites.append(Site(current_place(), fix, length))
 
+    def suggest_bound(self, length: Dim, other: Dim) -> None:
+        """If nothing bounds `length`, let it be padded as far as `other`, under a guard."""
+        if is_symbolic(length) and isinstance(length.atom, Symbol):
+            self.likely_bounds.setdefault(length.atom, []).append(other)
+
     def constant(self, value: Any) -> np.ndarray | None:
         """The value of an array that is concrete, or traced from constants alone."""
         with not_recording(), cache_token(self.outer_cache_token):
@@ -92,6 +99,16 @@ class Session(Recorder):
         finally:
             self.top_trace, self.history, self.comparisons, self._symbols, self.found_equal = saved
 
+    @contextmanager
+    def tracing_later(self) -> Iterator[None]:
+        """Record a derivative rule. It is too late to fall back, so nothing is assumed."""
+        strategy, self.strategy = self.strategy, replace(self.strategy, exact=self.strategy.masked)
+        try:
+            with self.tracing():
+                yield
+        finally:
+            self.strategy = strategy
+
     # What a `Length` asks of its scope.
 
     def derive(self, kind: Any, *operands: Dim) -> Length:
@@ -102,6 +119,12 @@ class Session(Recorder):
 
     def bounds(self, dim: Dim) -> Interval:
         return self.facts.bounds(dim)
+
+    def learn_range(self, dim: Dim, limits: Interval) -> None:
+        if not isinf(limits.low):
+            self.facts.learn(dim - limits.low)
+        if not isinf(limits.high):
+            self.facts.learn(limits.high - dim)
 
     def value(self, length: Length) -> Any:
         if current_recorder() is not self:

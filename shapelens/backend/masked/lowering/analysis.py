@@ -7,7 +7,6 @@ from math import inf
 from typing import Any
 
 import numpy as np
-from jax.extend import core
 
 from shapelens.backend.masked.interval import ANYTHING, ZERO, Interval
 from shapelens.backend.masked.lowering.layout import Layout
@@ -21,7 +20,7 @@ from shapelens.backend.masked.lowering.ranges import (
 )
 from shapelens.backend.masked.primitives import define_p
 from shapelens.backend.masked.usage import usage_of, usage_of_equation
-from shapelens.compat.jax_jaxprs import body_of, called_jaxpr, scan_layout
+from shapelens.compat.jax_jaxprs import Literal, body_of, called_jaxpr, scan_layout
 from shapelens.compat.jax_tracers import Tracer
 
 Ranges = list[Interval]
@@ -44,12 +43,12 @@ class Analysis:
         self.outputs = [self[output] for output in body.outputs]
 
     def __getitem__(self, variable: Any) -> Interval:
-        if isinstance(variable, core.Literal):
+        if isinstance(variable, Literal):
             return range_of_constant(variable.val) if has_range(variable.aval) else ANYTHING
         return within_type(self._ranges.get(variable, ANYTHING), variable.aval)
 
     def maker(self, variable: Any) -> Any:
-        return None if isinstance(variable, core.Literal) else self._makers.get(variable)
+        return None if isinstance(variable, Literal) else self._makers.get(variable)
 
     def source(self, variable: Any) -> Any:
         """The variable before any conversions that lose nothing."""
@@ -57,9 +56,8 @@ class Analysis:
             if equation.primitive.name != "convert_element_type":
                 break
             before = equation.invars[0]
-            if kind_of(variable.aval) != "i" or not np.can_cast(
-                before.aval.dtype, variable.aval.dtype
-            ):
+            old, new = before.aval.dtype, variable.aval.dtype
+            if old != new and (kind_of(variable.aval) != "i" or not np.can_cast(old, new)):
                 break
             variable = before
         return variable
@@ -85,10 +83,10 @@ def _transfer(layout: Layout, equation: Any, operands: Ranges) -> Ranges:
     if equation.primitive is define_p:
         layout.observe(equation.params["symbol"], operands[0])
         return []
-    has_integers = any(has_range(out.aval) for out in equation.outvars)
-    if name in _NESTED and (has_integers or usage_of_equation(equation).defined):
+    has_ranges = any(has_range(out.aval) for out in equation.outvars)
+    if name in _NESTED and (has_ranges or usage_of_equation(equation).defined):
         return _NESTED[name](layout, equation.params, operands)
-    if name in TRANSFERS and has_integers:
+    if name in TRANSFERS and has_ranges:
         result = TRANSFERS[name](Operands(equation, operands, layout.facts.bounds))
         return [result] * len(equation.outvars)
     return operands if name == "sort" else []
@@ -143,7 +141,7 @@ def _while(layout: Layout, params: Any, operands: Ranges) -> Ranges:
     test = Analysis(layout, params["cond_jaxpr"], [*operands[:first], *always])
     inside = dict(zip(test.body.inputs[first:], always, strict=True))
     for variable, limits in _implied(test, test.body.outputs[0]):
-        if not isinstance(variable, core.Literal) and variable in inside:
+        if not isinstance(variable, Literal) and variable in inside:
             inside[variable] &= limits
     outputs = Analysis(layout, params["body_jaxpr"], [*fixed, *inside.values()]).outputs
     return [start | end for start, end in zip(initial, outputs, strict=True)]
@@ -151,7 +149,7 @@ def _while(layout: Layout, params: Any, operands: Ranges) -> Ranges:
 
 def _implied(test: Analysis, condition: Any) -> Iterator[tuple[Any, Interval]]:
     """What holds for scalar integers whenever `condition` is true."""
-    equation = test.maker(condition)
+    equation = test.maker(test.source(condition))
     name = equation.primitive.name if equation is not None and not condition.aval.shape else ""
     if name == "and":
         for operand in equation.invars:

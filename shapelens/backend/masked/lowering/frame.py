@@ -15,14 +15,13 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend import core, source_info_util
 
 from shapelens.backend.guards import STATUS_VALUES, Category, NoRule, Refusal, new_guard
 from shapelens.backend.masked.length import Atom, Dim, Monomial, Shape, Symbol, is_symbolic
 from shapelens.backend.masked.lowering.layout import Layout
 from shapelens.backend.masked.lowering.padding import fit, is_inexact, positions, select
 from shapelens.backend.masked.usage import shape_of, usage_of_equation
-from shapelens.compat.jax_jaxprs import body_of, is_composite, rebind
+from shapelens.compat.jax_jaxprs import Literal, body_of, is_composite, rebind, written_at
 from shapelens.compat.jax_tracers import Tracer
 
 # The code of the first guard that failed, or zero, and the values for its message.
@@ -140,7 +139,8 @@ class Frame:
         if atom.kind == "broadcast":
             return reduce(lambda size, other: lax.select(size == 1, other, size), values)
         dividend, divisor = values
-        return lax.select(divisor == 0, index(0), dividend // divisor)
+        result = dividend % divisor if atom.kind == "mod" else dividend // divisor
+        return lax.select(divisor == 0, index(0), result)
 
     # Padding
 
@@ -178,12 +178,10 @@ class Frame:
             values[variable] = self.settle(arg, shape_of(variable))
 
         def read(variable: Any) -> Any:
-            return variable.val if isinstance(variable, core.Literal) else values[variable]
+            return variable.val if isinstance(variable, Literal) else values[variable]
 
         for equation in body.equations:
-            origin = equation.source_info
-            names = source_info_util.current_name_stack() + origin.name_stack
-            with source_info_util.user_context(origin.traceback, name_stack=names):
+            with written_at(equation):
                 results = self._apply(equation, [read(operand) for operand in equation.invars])
             values.update(zip(equation.outvars, results, strict=True))
         return [_as_array(read(output), output.aval) for output in body.outputs]

@@ -8,7 +8,7 @@ from math import inf, isinf
 
 from shapelens.backend.guards import NoBound
 from shapelens.backend.masked.interval import Interval
-from shapelens.backend.masked.length import Dim, Shape, Symbol, in_order, is_symbolic
+from shapelens.backend.masked.length import Dim, Shape, Symbol, in_order, is_symbolic, symbols_in
 from shapelens.backend.masked.session import Session
 
 _STATED = "A length of {} passes the bound of {}."
@@ -67,10 +67,10 @@ class Layout:
             return int(dim)
         high = self.facts.bounds(dim).high
         if isinf(high):
-            symbols = in_order(dim.symbols)
-            unbounded = [s for s in symbols if isinf(self.facts.range_of(s).high)] or symbols
+            sites = (site for site in self.session.sites if symbols_in([site.length]) & dim.symbols)
+            places = (site.where for site in sites if isinf(self.facts.bounds(site.length).high))
             message = "This length is known only at run time, and nothing bounds it."
-            raise NoBound(message, unbounded[-1].where)
+            raise NoBound(message, next(places, in_order(dim.symbols)[-1].where))
         return max(int(high), 1)
 
     def padded_shape(self, shape: Shape) -> tuple[int, ...]:

@@ -1,7 +1,7 @@
 """The range of a primitive's result, given the ranges of its operands.
 
-A range covers every entry that is not padding. Only integers, booleans and floating-point scalars
-have one; whatever is not in the table can be anything.
+A range covers every entry that is not padding. A floating-point entry may also be NaN.
+Whatever is not in the table can be anything.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ def kind_of(aval: Any) -> str:
 
 def has_range(aval: Any) -> bool:
     if kind_of(aval) == "f":
-        return aval.shape == () and aval.dtype.itemsize >= 4
+        return aval.dtype.itemsize >= 4
     return kind_of(aval) in ("b", "i", "u")
 
 
@@ -111,9 +111,22 @@ def _gather(op: Operands) -> Interval:
     return ANYTHING if fill is None else op.ranges[0] | range_of_constant(fill)
 
 
+def _total(start: Interval, terms: Interval, count: Interval, op: Operands) -> Interval:
+    """Rounding errors pile up in a floating-point sum, so that has no range."""
+    return ANYTHING if kind_of(op.equation.outvars[0].aval) == "f" else start + terms * count
+
+
+def _sum(op: Operands) -> Interval:
+    return _total(ZERO, op.ranges[0], op.extent(op.equation.params["axes"]), op)
+
+
+def _running_sum(op: Operands) -> Interval:
+    return _total(ZERO, op.ranges[0], op.extent([op.equation.params["axis"]]) | ZERO, op)
+
+
 def _scatter_add(op: Operands) -> Interval:
     count = op.bounds(math.prod(op.equation.invars[2].aval.shape)).maximum(ZERO)
-    return op.ranges[0] + (count | ZERO) * op.ranges[2]
+    return _total(op.ranges[0], op.ranges[2], count | ZERO, op)
 
 
 def _iota(op: Operands) -> Interval:
@@ -160,7 +173,7 @@ TRANSFERS: dict[str, Callable[[Operands], Interval]] = {
     "scatter": _any_of(step=2),
     "scatter-add": _scatter_add,
     "dynamic_update_slice": lambda op: op.ranges[0] | op.ranges[1],
-    "reduce_sum": lambda op: op.ranges[0] * op.extent(op.equation.params["axes"]),
-    "cumsum": lambda op: op.ranges[0] * (op.extent([op.equation.params["axis"]]) | ZERO),
+    "reduce_sum": _sum,
+    "cumsum": _running_sum,
     "shapelens_value": lambda op: op.bounds(op.equation.params["length"]),
 }

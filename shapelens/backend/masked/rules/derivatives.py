@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from shapelens.backend.guards import not_recording
@@ -23,7 +24,7 @@ def _run_symbolic(frame: Frame, function: Callable[..., Any], avals: Any, args: 
     """Trace `function` with symbolic lengths, perhaps long after `stage`, and run it padded."""
     session = frame.layout.session
     structs = [jax.ShapeDtypeStruct(a.shape, a.dtype, weak_type=a.weak_type) for a in avals]
-    with session.tracing():
+    with session.tracing_later():
         jaxpr = jax.make_jaxpr(function)(*structs)
     frame.layout = frame.layout.for_derivative()
     plan(frame.layout, jaxpr)
@@ -80,6 +81,14 @@ def _replaced(values: Sequence[Any], places: Sequence[int], others: Sequence[Any
     return [new.get(place, value) for place, value in enumerate(values)]
 
 
+def _unless_failed(frame: Frame, derivatives: list[Any]) -> list[Any]:
+    """The status was returned before the derivative began, so a failure can only show as NaN."""
+    if frame.status is None:
+        return derivatives
+    factor = jnp.where(frame.status[0] == 0, 1, np.nan)
+    return [derivative * factor.astype(derivative.dtype) for derivative in derivatives]
+
+
 def _no_tangent(value: Any) -> Any:
     return np.zeros(np.shape(value), jax.dtypes.float0)
 
@@ -99,7 +108,8 @@ def custom_jvp(op: Operation) -> list[Any]:
         values, args = primals
         avals = [*call.avals, *_picked(call.avals, call.inputs)]
         inputs = [*args, *_picked(tangents[1], call.inputs)]
-        flat = _run_symbolic(call.frame(values), forward, avals, inputs)
+        frame = call.frame(values)
+        flat = _unless_failed(frame, _run_symbolic(frame, forward, avals, inputs))
         results, *integers = function(values, args)
         results = _replaced(results, call.outputs, flat[: len(call.outputs)])
         changes = _replaced(
@@ -124,8 +134,9 @@ def custom_vjp(op: Operation) -> list[Any]:
         values, args = saved
         avals = [*call.avals, *_picked(call.out_avals, call.outputs)]
         inputs = [*args, *_picked(cotangents[0], call.outputs)]
-        gradients = _run_symbolic(call.frame(values), backward, avals, inputs)
-        return None, _replaced([None] * count, call.inputs, gradients)
+        frame = call.frame(values)
+        gradients = _run_symbolic(frame, backward, avals, inputs)
+        return None, _replaced([None] * count, call.inputs, _unless_failed(frame, gradients))
 
     function.defvjp(lambda values, args: (function(values, args), (values, args)), pull_back)
     return call.apply(function)

@@ -13,6 +13,7 @@ from shapelens.backend.masked.length import is_padded, same
 from shapelens.backend.masked.lowering.frame import Operation
 from shapelens.backend.masked.lowering.padding import fit, positions
 from shapelens.backend.masked.rules.table import family
+from shapelens.backend.masked.usage import usage_of
 
 rule = family("Linear algebra")
 
@@ -99,5 +100,6 @@ def linear_solve(op: Operation) -> list[Any]:
         None if jaxprs[3] is None else lambda _, vectors: lowered(3, vectors),
         has_aux=True,
     )
-    frame.report(*status)
+    if usage_of(jaxprs.solve).has_guards or usage_of(jaxprs.solve).defined:
+        frame.report(*status)
     return [*cleared(solution), *extras]

@@ -7,6 +7,7 @@ from functools import reduce
 from math import prod
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import opt_einsum
@@ -49,6 +50,32 @@ def broadcast_to(
     if 0 < rank <= len(shape):
         array = stretch(array, tuple(shape)[-rank:])
     return stock(array, shape, *args, **named)
+
+
+def linear_solve(
+    session: Session,
+    stock: Callable[..., Any],
+    matvec: Callable[..., Any],
+    b: Any,
+    solve: Callable[..., Any],
+    transpose_solve: Callable[..., Any] | None = None,
+    symmetric: bool = False,
+    has_aux: bool = False,
+) -> Any:
+    """Every function of a `lax.custom_linear_solve` must return the shapes of `b`."""
+    if not session.has_lengths:
+        return stock(matvec, b, solve, transpose_solve, symmetric, has_aux)
+
+    def like_b(function: Any, with_aux: bool) -> Any:
+        def conformed(*args: Any) -> Any:
+            result, *aux = function(*args) if with_aux else [function(*args)]
+            result = jax.tree.map(lambda x, target: conform(x, jnp.shape(target)), result, b)
+            return (result, *aux) if with_aux else result
+
+        return function and conformed
+
+    solvers = like_b(solve, has_aux), like_b(transpose_solve, has_aux)
+    return stock(like_b(matvec, False), b, *solvers, symmetric, has_aux)
 
 
 def _broadcast_together(args: list[Any], params: Params) -> list[Any]:

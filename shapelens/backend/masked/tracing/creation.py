@@ -1,9 +1,10 @@
-"""Functions that are told how long their result is: shapes, `arange`, `pad` and `split`."""
+"""Functions that are told how long their result is: shapes, `arange`, `pad` and their kin."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import pairwise
+from math import prod
 from typing import Any
 
 import jax
@@ -13,7 +14,14 @@ from jax import lax
 
 from shapelens.backend.guards import NoRule, require
 from shapelens.backend.masked.comparisons import undecided
-from shapelens.backend.masked.length import Dim, is_padded, is_symbolic
+from shapelens.backend.masked.length import (
+    Dim,
+    Shape,
+    is_padded,
+    is_symbolic,
+    minimum,
+    positive_part,
+)
 from shapelens.backend.masked.session import Session
 from shapelens.backend.masked.tracing.affine import Reader
 from shapelens.backend.masked.tracing.lengths import (
@@ -42,8 +50,15 @@ def size(session: Session, stock: Callable[..., Any], value: Any, *args: Any, **
     return stock(dimension(session, lambda dim: dim, value), *args, **named)
 
 
-def length_of(session: Session, stock: Callable[..., Any], array: Any) -> int:
-    """Python insists that `len` returns an `int`."""
+def leftover(session: Session, stock: Callable[..., Any], shape: Shape, wanted: Shape) -> Dim:
+    """What the -1 in a `reshape` stands for, negated. `reshape` guards that nothing remains."""
+    if not is_padded((*shape, *wanted)):
+        return stock(shape, wanted)
+    return -(prod(shape) // -prod(wanted))
+
+
+def needs_fixed_length(session: Session, stock: Callable[..., Any], array: Any) -> Any:
+    """For `len` and `iter`, which Python runs while the function is traced."""
     if is_padded(getattr(array, "shape", ())[:1]):
         raise undecided()
     return stock(array)
@@ -145,6 +160,23 @@ _PAD_SOURCES: dict[Any, Callable[[Any, Any], Any]] = {
     "reflect": lambda positions, size: _folded(positions, 2 * size - 2, 2 * size - 2),
     "symmetric": lambda positions, size: _folded(positions, 2 * size, 2 * size - 1),
 }
+
+
+def diagonal(
+    session: Session,
+    stock: Callable[..., Any],
+    a: Any,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+) -> Any:
+    """Stock JAX sizes a diagonal with Python's `min` and `max`."""
+    if not is_padded(jnp.shape(a)) or a.ndim < 2:
+        return stock(a, offset, axis1, axis2)
+    a = jnp.moveaxis(a, (axis1, axis2), (-2, -1))
+    row, column = max(-offset, 0), max(offset, 0)
+    steps = lax.iota(int, positive_part(minimum(a.shape[-2] - row, a.shape[-1] - column)))
+    return a[..., steps + row, steps + column]
 
 
 def split(

@@ -15,7 +15,6 @@ from shapelens.backend.masked.length import (
     Derived,
     Dim,
     Shape,
-    Symbol,
     is_symbolic,
     same,
 )
@@ -123,9 +122,8 @@ def _note_equal(session: Session, left: Dim, right: Dim) -> None:
 
 
 def _note_likely_bounds(session: Session, left: Dim, right: Dim) -> None:
-    for length, other in ((left, right), (right, left)):
-        if is_symbolic(length) and isinstance(length.atom, Symbol):
-            session.likely_bounds.setdefault(length.atom, []).append(other)
+    session.suggest_bound(left, right)
+    session.suggest_bound(right, left)
 
 
 def _session_of(*dims: Dim) -> Session:

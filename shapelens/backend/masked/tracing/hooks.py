@@ -19,7 +19,9 @@ from shapelens.compat.jax_hook_points import HOOK_POINTS
 _HANDLERS: dict[str, Callable[..., Any]] = {
     "bind": binding.bind,
     "truth": binding.truth,
-    "len": creation.length_of,
+    "len": creation.needs_fixed_length,
+    "iter": creation.needs_fixed_length,
+    "leftover": creation.leftover,
     "dimension": creation.dimension,
     "size": creation.size,
     "broadcast_shapes": agreement.broadcast_shapes,
@@ -28,6 +30,7 @@ _HANDLERS: dict[str, Callable[..., Any]] = {
     "write": indexing.write,
     "arange": creation.arange,
     "split": creation.split,
+    "diagonal": creation.diagonal,
     "pad": creation.pad,
     "repeat": selection.repeat,
     "nonzero": selection.nonzero,
@@ -38,6 +41,7 @@ _HANDLERS: dict[str, Callable[..., Any]] = {
     "while_loop": control_flow.while_loop,
     "cond": control_flow.cond,
     "switch": control_flow.switch,
+    "linear_solve": agreement.linear_solve,
     "vmap": control_flow.vmap,
 }
 JAX_HOOKS = tuple(

@@ -73,7 +73,8 @@ def adopt(reader: Reader, dim: Dim, value: Any) -> None:
 def opaque_length(session: Session, value: Any) -> Length:
     """A symbol for `max(value, 0)`, of which nothing else is known."""
     symbol = session.symbol(("length", session.history.number(value)))
-    symbol.range, symbol.takes_bound = NON_NEGATIVE, True
+    if not symbol.takes_bound:
+        symbol.where, symbol.range, symbol.takes_bound = current_place(), NON_NEGATIVE, True
     return session.define(symbol, lax.max(as_index(value), as_index(0)))
 
 

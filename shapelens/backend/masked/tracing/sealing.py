@@ -36,8 +36,9 @@ def must_seal(primitive: Any, args: Sequence[Any], params: dict[str, Any]) -> bo
     if transformation is None or (name == "jit" and transformation != "vmap"):
         return False
     usage = usage_of_operation(primitive, args, params)
-    may_skip_lanes = transformation == "vmap" and name in ("while", "cond")
-    return bool(usage.defined) or (usage.has_guards and may_skip_lanes)
+    # `grad` hoists guards out of a scan, which may have no steps; `vmap` runs every lane.
+    moves_guards = name in (("while", "cond") if transformation == "vmap" else ("scan",))
+    return bool(usage.defined) or (usage.has_guards and moves_guards)
 
 
 def seal(session: Session, primitive: Any, args: Sequence[Any], params: dict[str, Any]) -> Any:

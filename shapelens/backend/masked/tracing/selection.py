@@ -73,12 +73,23 @@ def compress(
 
 
 def searchsorted(
-    session: Session, stock: Callable[..., Any], a: Any, *args: Any, **options: Any
+    session: Session,
+    stock: Callable[..., Any],
+    a: Any,
+    v: Any,
+    side: str = "left",
+    sorter: Any = None,
+    **options: Any,
 ) -> Any:
     """Bisection needs a fixed number of steps, and counting does not."""
-    if is_padded(jnp.shape(a)):
-        options["method"] = "compare_all"
-    return stock(a, *args, **options)
+    if not is_padded(jnp.shape(a)) or a.ndim != 1 or side not in ("left", "right"):
+        return stock(a, v, side, sorter, **options)
+    entries, queries = a if sorter is None else a[sorter], jnp.asarray(v)[..., None]
+    if side == "left":
+        before = (entries < queries) | (jnp.isnan(queries) & ~jnp.isnan(entries))
+    else:
+        before = (entries <= queries) | jnp.isnan(queries)
+    return before.sum(axis=-1, dtype=np.int32)
 
 
 def unique(
