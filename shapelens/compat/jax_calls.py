@@ -14,7 +14,7 @@ from types import CellType, FrameType, TracebackType
 from typing import Any, Protocol
 
 from jax import lax
-from jax._src import core, pjit
+from jax._src import core, pjit, traceback_util
 
 from shapelens.compat.patching import Patch, Replacement
 
@@ -40,7 +40,8 @@ class Jit:
     @classmethod
     def of(cls, jitted: Any) -> Jit | None:
         """None unless `jitted` itself came from `jax.jit`."""
-        if not isinstance(jitted, _jitted_type()):
+        # An unpickled one has lost its attributes.
+        if not (isinstance(jitted, pjit._jax.PjitFunction) and hasattr(jitted, "_fun")):
             return None
         return _describe(jitted._fun, jitted._jit_info)
 
@@ -122,10 +123,6 @@ def failed_arguments(
     return None
 
 
-def _jitted_type() -> Any:
-    return pjit._jax.PjitFunction
-
-
 def _describe(function: Callable[..., Any], info: Any) -> Jit:
     return Jit(function, info.static_argnums, info.static_argnames, info)
 
@@ -133,8 +130,13 @@ def _describe(function: Callable[..., Any], info: Any) -> Jit:
 def _make_jit(stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     jitted = stock(*args, **kwargs)
     current = _listener.get()
+    if current is None:
+        return jitted
     # One frame up is `jax.jit`, or the decorator that it returned.
-    return current.jit_made(jitted, sys._getframe(2)) if current else jitted
+    caller = sys._getframe(2)
+    if caller.f_globals is vars(traceback_util) and caller.f_back:
+        caller = caller.f_back
+    return current.jit_made(jitted, caller)
 
 
 def _infer_params(

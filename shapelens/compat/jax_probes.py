@@ -113,6 +113,10 @@ def underlying(tracer: Any) -> Any:
     return getattr(tracer, "primal", None)
 
 
+def has_derivative(tracer: Any) -> bool:
+    return not is_staged(tracer) and hasattr(tracer, "primal")
+
+
 def inputs_of(tracer: Any) -> list[Any]:
     return list(tracer.parent.in_tracers) if is_staged(tracer) and tracer.parent else []
 

@@ -32,7 +32,8 @@ class Finding:
 
 def findings(survey: Survey, drawing: Drawing) -> Iterator[Finding]:
     for need in survey.needs:
-        if need.questions[0].route is None and need.place not in {s.place for s in survey.misfits}:
+        # What steers an unrolled loop is no blocker of its own.
+        if need.questions[0].route is None and need.questions[0].callees[0] not in CHOICES:
             continue
         asked = [question.value for question in need.questions]
         kind = _kind(need)
@@ -40,11 +41,10 @@ def findings(survey: Survey, drawing: Drawing) -> Iterator[Finding]:
         site = _site(kind, need.place, node, asked, need.roots, drawing)
         is_asked_whole = kind is kinds.PYTHON_VALUE and asked[0].place == need.place
         yield Finding(need.place, site, need, node is not None or is_asked_whole)
-    for scope in survey.misfits:
-        if scope.construct not in CHOICES and drawing.graph.nodes:
-            last = len(drawing.graph.nodes) - 1
-            site = _site(kinds.GROWING_STATE, scope.place, last, [], [], drawing)
-            yield Finding(scope.place, site)
+    growing = {scope.place for scope in survey.misfits}
+    for loop in sorted(survey.must_unroll, key=str) if drawing.graph.nodes else ():
+        kind = kinds.GROWING_STATE if loop in growing else kinds.STEPS
+        yield Finding(loop, _site(kind, loop, len(drawing.graph.nodes) - 1, [], [], drawing))
     if place := survey.held_for:
         held = [survey.arguments[leaf] for leaf in sorted(survey.call.held)]
         is_loop = any(question.place == place for question in survey.open_bounds)

@@ -15,12 +15,13 @@ from types import FrameType
 
 import numpy as np
 
+from shapelens.analysis.jaxpr.mistakes import needs_fixed_steps
 from shapelens.capture.plain_jax import places
 from shapelens.capture.plain_jax.calls import Call
 from shapelens.capture.plain_jax.lineage import Role, Scope, Value, roots_of
 from shapelens.capture.plain_jax.places import Owner, Place
 from shapelens.capture.plain_jax.questions import Question
-from shapelens.capture.plain_jax.tracing import Rewriter, Tracing
+from shapelens.capture.plain_jax.tracing import CHOICES, Rewriter, Tracing
 from shapelens.errors import BlockedError
 
 Unroller = Callable[[frozenset[Place]], Rewriter]
@@ -87,13 +88,27 @@ class Survey:
     outputs: tuple[Value, ...] = ()
     needs: tuple[Need, ...] = ()
     misfits: tuple[Scope, ...] = ()  # loops and choices whose shapes only Python accepts
+    irreversible: tuple[Scope, ...] = ()  # loops that reverse mode takes only unrolled
     held_for: Place | None = None  # what needs `call.held` to be Python numbers
     failure: Failure | None = None
     open_bounds: tuple[Question, ...] = field(default=(), repr=False)  # of `fori_loop`s
+    while_loops: tuple[Scope, ...] = field(default=(), repr=False)
 
     @property
     def is_clean(self) -> bool:
-        return not (self.needs or self.misfits or self.call.held)
+        return not (self.needs or self.must_unroll or self.call.held)
+
+    @property
+    def must_unroll(self) -> set[Place]:
+        """The loops that JAX refuses as a whole, whatever their bodies need."""
+        loops = (*self.misfits, *self.irreversible)
+        return {loop.place for loop in loops if loop.construct not in CHOICES}
+
+    @property
+    def places(self) -> set[Place]:
+        """Of all its blockers."""
+        held = [self.held_for] if self.held_for else []
+        return {*(need.place for need in self.needs), *self.must_unroll, *held}
 
     def unrolling(self, loops: set[Place]) -> Survey:
         return _settle(replace(self, unrolled=self.unrolled | loops))
@@ -123,18 +138,21 @@ def survey(call: Call, unroller: Unroller, routes: frozenset[Hashable] = frozens
     failure = found.failure
     if failure is None or any(need.place == failure.place for need in found.needs):
         return found
-    # Some code takes only Python numbers, and asks no tracer first. And reverse mode refuses a
-    # `fori_loop` with traced bounds only later, at another line.
+    # Some code takes only Python numbers, and asks no tracer first.
     held = found.holding(lambda other: other.failure is None, failure.place)
+    if not needs_fixed_steps(failure.error):
+        return held or found
+    # Reverse mode refuses a loop only later, at another line.
     if held is None:
-        return found
-    loops = [
+        unrolled = found.unrolling({loop.place for loop in found.while_loops})
+        loops = tuple({loop.place: loop for loop in found.while_loops}.values())
+        return found if unrolled.failure else replace(unrolled, irreversible=loops)
+    bounded = (
         question.place
         for question in found.open_bounds
         if any(root.number in held.call.held for root in roots_of(question.value))
-        and isinstance(failure.error, ValueError)
-    ]
-    return replace(held, held_for=loops[0], open_bounds=found.open_bounds) if loops else held
+    )
+    return replace(held, held_for=next(bounded, failure.place), open_bounds=found.open_bounds)
 
 
 def _settle(start: Survey) -> Survey:
@@ -174,6 +192,7 @@ def _settle(start: Survey) -> Survey:
         outputs=tuple(tracing.outputs),
         needs=_needs(tracing),
         misfits=misfits,
+        while_loops=tuple(tracing.while_loops),
         failure=failure,
         open_bounds=tuple(q for q in tracing.declined if "fori_loop" in q.callees),
     )

@@ -62,6 +62,7 @@ class Value:
     name: str | None = None
     place: Place = field(default_factory=Place)
     scope: Scope | None = None
+    is_differentiated: bool = False
 
     @property
     def is_evaluable(self) -> bool:
@@ -186,6 +187,7 @@ class Lineage:
             return Value(Role.CONSTANT, aval, constant=traced)
         sources = [self._values[id(source)][1] for source in _sources(traced)]
         if jax_probes.underlying(traced) is not None:
+            sources[0].is_differentiated |= jax_probes.has_derivative(traced)
             return sources[0]
         scope = self.scopes.get(jax_probes.trace_of(traced))
         equation = jax_probes.equation_of(traced)

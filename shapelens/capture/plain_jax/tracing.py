@@ -67,6 +67,7 @@ class Tracing:
         self.answers: list[tuple[Question, np.ndarray]] = []
         self.declined: list[Question] = []
         self.is_closed = True  # it used no tracer of an outer transformation but its arguments
+        self.while_loops: list[Scope] = []
         self.misfit: Scope | None = None  # a loop or choice that JAX refused for its shapes
         self._grant = grant
         self._rewriter = rewriter
@@ -87,7 +88,9 @@ class Tracing:
 
     def jaxpr(self) -> tuple[Any, Any]:
         """Trace on stock JAX. Returns the closed jaxpr, and the shapes of the results."""
-        return jax.make_jaxpr(lambda *leaves: self(*leaves), return_shape=True)(*self.call.shapes)
+        with jax_probes.whole_tracebacks():
+            trace = jax.make_jaxpr(lambda *leaves: self(*leaves), return_shape=True)
+            return trace(*self.call.shapes)
 
     def demand(self, traced: Any, construct: str) -> np.ndarray:
         """The value of `traced`, which a rewritten `construct` cannot do without."""
@@ -178,6 +181,8 @@ class Tracing:
         bodies, starts = _BODIES[construct]
         given = operands_of(named) if construct in CHOICES else [named.get(n) for n in starts]
         run = _Run(Scope(construct, place, self._scope), jax.tree.leaves(given))
+        if construct == "while_loop":
+            self.while_loops.append(run.scope)
         for name in bodies:
             named[name] = self._followed(named[name], run, is_test=name == "cond_fun")
         try:

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from shapelens.capture.plain_jax.calls import Call
+from shapelens.capture.plain_jax.calls import Call, is_discrete
 from shapelens.capture.plain_jax.lineage import Evaluator, Role, Value, roots_of
 from shapelens.capture.plain_jax.tracing import Tracing
 from shapelens.compat import jax_probes
@@ -24,6 +24,7 @@ class Recipe:
 
     def __init__(self, value: Value, shapes: Sequence[Any]) -> None:
         self._value = value
+        self.is_discrete = is_discrete(value.aval.dtype)
         self.leaves = sorted(root.number for root in roots_of(value))
         self._shapes = [shapes[leaf] for leaf in self.leaves]
         self._jitted = jax.jit(self._compute)
@@ -86,6 +87,8 @@ class Reading:
         if recipe not in self._read:
             values = self._call.values
             is_known = all(values[leaf] is not None for leaf in recipe.leaves)
+            # A frozen float has no derivative.
+            is_known &= recipe.is_discrete or not self._call.is_traced
             with jax_probes.eagerly():
                 self._read[recipe] = recipe(values) if is_known else None
         return self._read[recipe]

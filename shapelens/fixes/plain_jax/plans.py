@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
 
 from shapelens.analysis.jaxpr.survey import Need, Survey
 from shapelens.capture.plain_jax.calls import is_discrete
-from shapelens.capture.plain_jax.lineage import Role, roots_of
+from shapelens.capture.plain_jax.lineage import Role, ancestry, roots_of
 from shapelens.capture.plain_jax.places import Place
 from shapelens.capture.plain_jax.questions import Question
 from shapelens.capture.plain_jax.tracing import CHOICES, Tracing
@@ -62,6 +60,9 @@ class Plan:
             # The backend asks in its own way, before JAX would.
             is_needed = question.route is None or question.route in self.survey.routes
             is_needed |= need is not None and self.rung is not Rung.CONCRETE
+            is_exact = is_discrete(question.value.aval.dtype)
+            if not is_exact and any(v.is_differentiated for v in ancestry(question.value)):
+                return False  # as a constant it would lose its derivative
             if not roots or not is_needed:
                 return is_needed
             if need is None or question.place not in self.frozen:
@@ -71,7 +72,7 @@ class Plan:
             granted.append(question)
             if len(granted) > MOST_FROZEN:
                 raise BlockedError(f"This would freeze more than {MOST_FROZEN} values.")
-            return is_discrete(question.value.aval.dtype) or not need.is_discrete
+            return is_exact or not need.is_discrete
 
         granted: list[Question] = []
         return Tracing(self.survey.call, grant, Unrolling(self.unrolled))
@@ -92,45 +93,28 @@ def backend_plan(survey: Survey, options: Options, rung: Rung) -> Plan | None:
         return None
     if not _is_allowed(survey, options):
         return None
-    loops = {scope.place for scope in survey.misfits if scope.construct not in CHOICES}
+    loops = survey.must_unroll
     in_python = [need for need in survey.needs if need.is_pythons or need.place in loops]
     plan = Plan(survey, rung, frozenset())
     plan = plan.freezing([need for need in in_python if can_freeze(need, survey, options)])
     return plan if plan.left_over else None
 
 
-def concrete_plans(survey: Survey, options: Options) -> Iterator[Plan]:
-    """Freeze all that is not constant, if need be with static arguments or unrolled loops."""
-
-    def is_concrete(found: Survey) -> bool:
-        needs = [need for need in found.needs if not need.is_constant]
-        return _is_allowed(found, options) and all(can_freeze(n, found, options) for n in needs)
-
-    attempts: list[Callable[[], Survey | None]] = [lambda: survey]
-    if options.allows("freeze") and survey.needs:
-        attempts.append(lambda: with_static_arguments(survey, is_concrete))
-    if options.allows("unroll"):
-        attempts.append(lambda: with_loops_unrolled(survey))
-    for attempt in attempts:
-        if (found := attempt()) and is_concrete(found):
-            yield Plan(found, Rung.CONCRETE, frozenset(need.place for need in found.needs))
+def concrete_plan(survey: Survey, options: Options) -> Plan | None:
+    """Freeze all that is not constant, if need be with loops unrolled."""
+    found = with_loops_unrolled(survey) if options.allows("unroll") else survey
+    needs = [need for need in found.needs if not need.is_constant]
+    if _is_allowed(found, options) and all(can_freeze(need, found, options) for need in needs):
+        return Plan(found, Rung.CONCRETE, frozenset(need.place for need in found.needs))
+    return None
 
 
-def with_static_arguments(survey: Survey, is_enough: Callable[[Survey], Any]) -> Survey | None:
-    """Values that pass through `checkpoint`, a custom derivative or a loop's state lose their
-    lineage. Some are only an integer argument, which a closure keeps concrete."""
-    hidden = [n for n in survey.needs if any(root.role is Role.HIDDEN for root in n.roots)]
-    if not hidden:
-        return None
-    return survey.holding(lambda other: not other.failure and is_enough(other), hidden[0].place)
-
-
-def with_loops_unrolled(survey: Survey) -> Survey | None:
+def with_loops_unrolled(survey: Survey) -> Survey:
     """Unroll the loops whose state decides a shape. An inner one may depend on an outer one."""
     found = survey
     while loops := {place for need in found.needs for place in need.loops} - found.unrolled:
         found = found.unrolling(loops)
-    return None if found is survey else found
+    return found
 
 
 def _is_allowed(survey: Survey, options: Options) -> bool:
@@ -139,4 +123,4 @@ def _is_allowed(survey: Survey, options: Options) -> bool:
         return False
     if any(call.values[leaf] is None for leaf in call.held):
         return False
-    return options.allows("unroll") or all(s.construct in CHOICES for s in survey.misfits)
+    return options.allows("unroll") or not survey.must_unroll

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from shapelens.capture.plain_jax.lineage import Value
+from shapelens.capture.plain_jax.lineage import Value, roots_of
 from shapelens.capture.plain_jax.places import Place
 from shapelens.capture.plain_jax.tracing import Tracing, operands_of
 from shapelens.compat.jax_calls import stock_cond
@@ -75,7 +75,11 @@ def _while_loop(tracing: Tracing, given: dict[str, Any]) -> Any:
     is_live: Any = True
     for _ in range(MOST_STEPS + 1):
         test = given["cond_fun"](assumed)
-        verdict = _verdict(tracing, tracing.lineage.of(test))
+        value = tracing.lineage.of(test)
+        if is_live is True and not _is_counted(value):
+            verdict: bool | None = bool(tracing.demand(test, "while_loop"))
+        else:
+            verdict = _verdict(tracing, value)
         if verdict is False:
             return state
         if verdict and is_live is True:
@@ -109,12 +113,18 @@ def _verdict(tracing: Tracing, test: Value) -> bool | None:
     """Whether `test` holds, if constants decide that. `False & data` is false for all data."""
     if (known := tracing.constant(test)) is not None:
         return bool(known)
+    return False if any(_verdict(tracing, part) is False for part in _conjuncts(test)) else None
+
+
+def _is_counted(test: Value) -> bool:
+    """Whether constants alone can end the loop. If not, each step's test has to be frozen."""
+    return not roots_of(test) or any(map(_is_counted, _conjuncts(test)))
+
+
+def _conjuncts(test: Value) -> list[Value]:
     name = test.operation.name if test.operation else None
-    if name in ("and", "logical_and", "bitwise_and") and test.aval.dtype == bool:
-        parts = [part for part in test.inputs if part.aval.dtype == bool]
-        if any(_verdict(tracing, part) is False for part in parts):
-            return False
-    return None
+    is_and = name in ("and", "logical_and", "bitwise_and") and test.aval.dtype == bool
+    return [part for part in test.inputs if part.aval.dtype == bool] if is_and else []
 
 
 def _cond(tracing: Tracing, given: dict[str, Any]) -> Any:

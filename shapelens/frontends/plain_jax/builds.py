@@ -17,7 +17,7 @@ from shapelens.backend.staging import Strategy
 from shapelens.capture.plain_jax import places
 from shapelens.capture.plain_jax.places import Place
 from shapelens.capture.plain_jax.tracing import Tracing
-from shapelens.compat import jax_calls
+from shapelens.compat import jax_calls, jax_probes
 from shapelens.fixes.plain_jax import plans
 from shapelens.fixes.plain_jax.plans import Plan, Rung
 from shapelens.options import FIXES, Options
@@ -64,7 +64,7 @@ class Builder:
                 if (build := self.on_backend(rung)) is None:
                     break
                 yield build
-        for plan in plans.concrete_plans(self._survey, self._options):
+        if plan := plans.concrete_plan(self._survey, self._options):
             try:
                 build = self._build(plan)
             except Exception as error:
@@ -107,7 +107,7 @@ class Builder:
             trees.append(tree)
             return outputs
 
-        with jax_calls.unheard():
+        with jax_calls.unheard(), jax_probes.whole_tracebacks():
             function: Any = staged
             if plan.rung is Rung.CONCRETE:
                 # Traced apart from the backend, whose hooks would take the lengths for theirs.

@@ -98,7 +98,7 @@ class _Advisor:
                 "It depends on constants and shapes alone: built with NumPy, it stays concrete."
             )
             return replace(blocker, offers=(offers.PIN,), detail=detail)
-        if site.kind is kinds.GROWING_STATE:
+        if finding.place in self._survey.must_unroll:
             blocker = replace(blocker, node=None, path=())
         concrete = self._freeze(finding) or self._unroll(finding)
         listed = {
@@ -115,7 +115,7 @@ class _Advisor:
 
     @cached_property
     def _unrolled(self) -> Survey:
-        return plans.with_loops_unrolled(self._survey) or self._survey
+        return plans.with_loops_unrolled(self._survey)
 
     def _backend_fix(self, finding: Finding) -> str | None:
         need = finding.need
@@ -125,9 +125,6 @@ class _Advisor:
         need, call = finding.need, self._survey.call
         if need is not None and need.is_from_arguments:
             leaves = [root.number for root in need.roots]
-        elif need is not None and not need.loops:
-            held = plans.with_static_arguments(self._survey, lambda found: not found.needs)
-            leaves = sorted(held.call.held) if held else []
         else:
             leaves = sorted(call.held) if finding.place == self._survey.held_for else []
         if need is not None and need.is_constant:
@@ -154,7 +151,7 @@ class _Advisor:
         return not found.failure and all(need.place != finding.place for need in found.needs)
 
     def _unroll(self, finding: Finding) -> Offer | None:
-        in_loop = finding.site.kind is kinds.GROWING_STATE or (finding.need and finding.need.loops)
+        in_loop = finding.place in self._survey.must_unroll or (finding.need and finding.need.loops)
         if not in_loop or self._unrolled.failure:
             return None
         varying = [need for need in self._unrolled.needs if not need.is_constant]
@@ -166,6 +163,8 @@ class _Advisor:
 
     def _detail(self, finding: Finding, on_backend: str | None, chosen: tuple[Offer, ...]) -> str:
         need, remarks = finding.need, []
+        if finding.site.kind is kinds.STEPS and need is None:
+            remarks.append("`jax.grad` needs it sooner.")
         if finding.site.kind is kinds.PYTHON_VALUE and need and not finding.place.library:
             is_choice = all(answer.dtype == bool for answer in need.answers)
             remarks.append(

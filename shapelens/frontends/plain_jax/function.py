@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from types import MethodType
 from typing import Any
 
@@ -29,6 +30,8 @@ class FixedFunction:
             raise TypeError(f"{stock!r} did not come from jax.jit.")
         functools.update_wrapper(self, jit.function, updated=())
         self.stock = stock
+        # `jax.export` looks for these without asking `__getattr__`.
+        self.lower, self.trace = stock.lower, stock.trace
         self.subject = JaxSubject(name or name_of(jit.function), jit, options)
         self._device = devices.resolve(options.device)
 
@@ -68,12 +71,20 @@ class FixedFunction:
         return getattr(self.stock, name)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FixedFunction, (self.stock, self.subject.options, self.subject.name)
+        subject = self.subject
+        return fixed_copy, (replace(subject.jit, identity=None), subject.options, subject.name)
 
     def __repr__(self) -> str:
         return (
             f"<{self.subject.name}, jitted with the fixes {', '.join(self.subject.options.fixes)}>"
         )
+
+
+def fixed_copy(jit: Jit, options: Options, name: str) -> FixedFunction:
+    stock = jax.jit(
+        jit.function, static_argnums=jit.static_argnums, static_argnames=jit.static_argnames
+    )
+    return FixedFunction(stock, options, name)
 
 
 def name_of(function: Any) -> str:

@@ -26,9 +26,7 @@ from shapelens.frontends.plain_jax.builds import Build, Builder
 from shapelens.frontends.plain_jax.trouble import Stuck, Trouble
 from shapelens.options import Options
 
-_UNDER_TRANSFORMATION = Check(
-    "skipped", "Not checked: it has run only under a transformation that hides its values."
-)
+_PADDED_RESULT = "Under jit, grad or vmap no result can have a run-time length."
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +65,13 @@ class Mender:
         return any(self._alike(call))
 
     def summary(self) -> Run | None:
-        fixes = self._variants[0].fixes if self._variants else ()
-        unchecked = _UNDER_TRANSFORMATION if self._options.check else NOT_CHECKED
+        # Under a transformation there is no run to time.
+        latest = next((v for v in self._variants if v.executable.device_name), None)
+        if latest is None:
+            return None
+        self._cache.get(latest)
         with jax_calls.unheard():
-            return self._cache.summary(fixes, self._checks.get(fixes, unchecked))
+            return self._cache.summary(latest.fixes, self._checks.get(latest.fixes, NOT_CHECKED))
 
     def run(self, call: Call, survey: Callable[[], Survey]) -> Any:
         """The result of `call`. Raises `Stuck` rather than give a wrong one."""
@@ -101,7 +102,11 @@ class Mender:
                 return outputs
         if found.failure and call.is_known and (raised := reference.error_of(found.call)):
             raise raised
-        raise stuck if stuck and stuck.trouble else trouble.refusal(builder.obstacles)
+        raise (
+            stuck
+            if stuck and (stuck.trouble or stuck.reason)
+            else trouble.refusal(builder.obstacles)
+        )
 
     def _alike(self, call: Call) -> Iterator[Variant]:
         for variant in tuple(self._variants):
@@ -128,8 +133,7 @@ class Mender:
         return variant
 
     def _note_fixes(self, found: Survey, build: Build) -> None:
-        places = [*(scope.place for scope in found.misfits), *filter(None, [found.held_for])]
-        self.mended |= {place: build.fix_at(place) for place in places}
+        self.mended |= {place: build.fix_at(place) for place in found.places}
         self.mended |= {need.place: build.fix_at(need.place, need.loops) for need in found.needs}
 
     def _execute(self, variant: Variant, call: Call, is_inline: bool) -> Any:
@@ -139,6 +143,8 @@ class Mender:
             self._variants.appendleft(variant)
         if not is_inline:
             results = self._checked(variant, call)
+        elif variant.executable.staged.has_padded_outputs:
+            raise Stuck(reason=_PADDED_RESULT)
         else:
             can_check = variant.is_closed and call.is_known
             if can_check and self._wants_check(variant):

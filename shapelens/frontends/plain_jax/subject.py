@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import jax
 
+from shapelens.analysis import kinds
 from shapelens.analysis.findings import Blocker, Diagnosis, Note
 from shapelens.analysis.graph import Graph, Node
 from shapelens.analysis.jaxpr.drawing import Drawing
@@ -44,6 +45,7 @@ _NEVER_CALLED = (
     "It was never called, and JAX needs arguments to trace it. Call it in the cell, or use "
     "shapelens.diagnose({name}, *example_args)."
 )
+_HIDDEN = "An outer jit or vmap hides the values to freeze; an outer shapelens.jit would not."
 _MADE_UP = "Some arguments had no values, so the sizes shown that depend on them are examples."
 
 
@@ -93,11 +95,9 @@ class JaxSubject:
         )
 
     def fixed(self, options: Options) -> Callable[..., Any]:
-        from shapelens.frontends.plain_jax.function import FixedFunction
+        from shapelens.frontends.plain_jax.function import fixed_copy
 
-        jit = self.jit
-        statics = {"static_argnums": jit.static_argnums, "static_argnames": jit.static_argnames}
-        fixed = FixedFunction(jax.jit(jit.function, **statics), options, self.name)
+        fixed = fixed_copy(self.jit, options, self.name)
         return MethodType(fixed, *self.owner) if self.owner else fixed
 
     def explains(self, error: BaseException) -> bool:
@@ -160,11 +160,9 @@ class JaxSubject:
         with jax_calls.unheard():
             found, trouble = judge(survey(call, Unrolling, self._routes))
             self._routes = found.routes
-            seen = {n.place for n in found.needs} | {scope.place for scope in found.misfits}
-            seen |= {found.held_for} if found.held_for else set()
-            if trouble or not seen <= self._explained:
+            if trouble or not found.places <= self._explained:
                 self._explain(found, trouble)
-                self._explained |= set() if trouble else seen
+                self._explained |= set() if trouble else found.places
         return found, trouble
 
     def _explain(self, found: Survey, trouble: Trouble | None) -> None:
@@ -191,8 +189,8 @@ class JaxSubject:
             return self.mender.run(call, found)
         except Stuck as stuck:
             trouble, reason = stuck.trouble, stuck.reason
-        if not (trouble or call.is_known):
-            reason = "An outer jit or vmap hides the values to freeze: use shapelens.jit there too."
+        if not call.is_known and (trouble is None or trouble.kind is kinds.NO_BOUND):
+            trouble, reason = None, f"{reason} {_HIDDEN}"
         raise self._refusal(trouble, reason) from None
 
     def _refusal(self, trouble: Trouble | None, reason: str = "") -> BlockedError:
@@ -219,7 +217,7 @@ def _why_blocked(blockers: list[Blocker], options: Options, reason: str) -> str:
 
     blocker = min(blockers, key=is_covered) if options.fixes else blockers[0]
     if options.fixes and blocker.fixes and not is_covered(blocker):
-        reason = f"The chosen fixes do not mend it: try {' or '.join(blocker.fixes)}."
+        reason += f" The chosen fixes do not mend it: try {' or '.join(blocker.fixes)}."
     return " ".join(f"{blocker} {reason}".split())
 
 
