@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from shapelens.budget import limits
 from shapelens.errors import BlockedError, RecompileWarning, ShapeLensError
 from shapelens.options import AUTO, Options
 from shapelens.report import Report
@@ -24,6 +25,7 @@ __all__ = [
     "fixing",
     "jit",
     "last_reports",
+    "limits",
     "mode",
 ]
 
@@ -47,18 +49,20 @@ def mode(
     device: str = AUTO,
     check: bool = True,
     bound: int | None = None,
+    guards: bool = True,
 ) -> Any:
     """A PyTensor mode that compiles for JAX, with fixes.
 
     `fixes` is `auto`, or some of `pin`, `freeze`, `dynamic_slice` and `masked`. `device` is `auto`,
     `cpu`, `gpu`, or one such as `cpu:1`. With `check`, the first call under each fix is compared
     with the reference. `bound` limits the run-time lengths for which no limit can be inferred.
+    Without `guards`, indices and assertions are not checked at run time.
 
     >>> f = pytensor.function([x, n], x[:n].mean(), mode=shapelens.mode())
     """
     from shapelens.frontends.pytensor_linker import lens_mode
 
-    return lens_mode(Options.parse(fixes, device=device, check=check, bound=bound))
+    return lens_mode(Options.parse(fixes, device=device, check=check, bound=bound, guards=guards))
 
 
 def jit(
@@ -91,6 +95,7 @@ def fixing(
     device: str = AUTO,
     check: bool = True,
     bound: int | None = None,
+    guards: bool = True,
 ) -> Iterator[None]:
     """Do for a block of code what `%%jaxshape --fix` does for a cell. Options are as for `mode`.
 
@@ -99,7 +104,7 @@ def fixing(
     """
     from shapelens.session import Session
 
-    session = Session(Options.parse(fixes, device=device, check=check, bound=bound))
+    session = Session(Options.parse(fixes, device=device, check=check, bound=bound, guards=guards))
     try:
         with session:
             yield

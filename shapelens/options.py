@@ -22,6 +22,7 @@ class Options:
     device: str = AUTO
     check: bool = True
     bound: int | None = None
+    guards: bool = True  # of indices and assertions
 
     @classmethod
     def parse(
@@ -31,13 +32,14 @@ class Options:
         device: str = AUTO,
         check: bool = True,
         bound: int | None = None,
+        guards: bool = True,
     ) -> Options:
         """Validate what the user typed. `fixes` is `"auto"`, `"a,b"` or a list of names."""
         if not (isinstance(device, str) and _DEVICE.fullmatch(device)):
             raise OptionError(f"Unknown device {device!r}: use auto, cpu, gpu, cpu:N or gpu:N.")
         if bound is not None and (type(bound) is not int or bound < 1):
             raise OptionError(f"The bound must be a positive integer, not {bound!r}.")
-        return cls(() if fixes is None else _parse_fixes(fixes), device, check, bound)
+        return cls(() if fixes is None else _parse_fixes(fixes), device, check, bound, guards)
 
     def with_fixes(self, *fixes: str) -> Options:
         return replace(self, fixes=fixes)

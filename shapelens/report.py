@@ -61,9 +61,11 @@ class Report:
         device: str = AUTO,
         check: bool = True,
         bound: int | None = None,
+        guards: bool = True,
     ) -> Callable[..., Any]:
         """A fixed copy of the target, called as the target is. The options are those of `mode`."""
-        return self._subject.fixed(Options.parse(fixes, device=device, check=check, bound=bound))
+        options = Options.parse(fixes, device=device, check=check, bound=bound, guards=guards)
+        return self._subject.fixed(options)
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON data."""

@@ -13,8 +13,9 @@ import jax
 
 from shapelens.analysis.findings import Check, Run
 from shapelens.backend import devices
-from shapelens.backend.guards import Failure
+from shapelens.backend.guards import Failure, Refusal
 from shapelens.backend.staging import Strategy, stage
+from shapelens.budget import limits
 from shapelens.errors import BlockedError, RecompileWarning
 
 CACHE_SIZE = 64
@@ -44,6 +45,7 @@ class Executable:
     ) -> None:
         started = time.perf_counter()
         self.staged = stage(function, tuple(arguments), strategy)
+        self._refuse_large_padding()
         self.compile_seconds = time.perf_counter() - started
         self.run_seconds = 0.0
         self.device_name = ""
@@ -58,7 +60,7 @@ class Executable:
             arguments = jax.device_put(arguments, self._device)
         if not self.device_name:
             started = time.perf_counter()
-            self._jitted.lower(*arguments).compile()
+            self._refuse_large_padding(self._jitted.lower(*arguments).compile())
             self.compile_seconds += time.perf_counter() - started
         started = time.perf_counter()
         # Waiting also keeps JAX from reading a NumPy argument after its owner has changed it.
@@ -68,6 +70,20 @@ class Executable:
         if failure := self.staged.failure(outcome):
             raise GuardFailed(failure)
         return self.staged.trim(outcome)
+
+    def _refuse_large_padding(self, compiled: Any = None) -> None:
+        padded = [site for site in self.staged.sites if site.fix == "masked"]
+        if not padded:
+            return
+        widest = max(padded, key=lambda site: site.bound)
+        memory = compiled and compiled.memory_analysis()
+        needed = memory.temp_size_in_bytes + memory.output_size_in_bytes if memory else widest.bound
+        if needed > limits.padded_bytes:
+            raise Refusal(
+                f"Padding to a length of {widest.bound:,} takes {needed / 2**30:,.1f} GiB or more. "
+                "State a smaller bound, or raise shapelens.limits.padded_bytes.",
+                widest.where,
+            )
 
     @cached_property
     def lowers_for_cuda(self) -> bool:

@@ -27,7 +27,8 @@ def offers_for(site: Site, graph: Graph, bound: int | None = None) -> tuple[Offe
         return (DYNAMIC_SLICE, *(freeze or (MASKED,)))
     if site.kind is kinds.PYTHON_VALUE:
         return freeze
-    if not freeze or site.kind in _ONLY_MASKED:
+    # A mask made from floating-point arguments is new on nearly every call.
+    if not freeze or site.kind in _ONLY_MASKED or _masks_floats(site, graph):
         return (MASKED,)
     if site.kind in _UNBOUNDED and bound is None:
         return freeze
@@ -37,6 +38,13 @@ def offers_for(site: Site, graph: Graph, bound: int | None = None) -> tuple[Offe
 def rarely_changes(site: Site) -> bool:
     """Whether only dims and shared data, which no call updates, decide the shape."""
     return site.can_freeze and all(root.source is Source.SHARED for root in site.value_roots)
+
+
+def _masks_floats(site: Site, graph: Graph) -> bool:
+    return site.kind in (kinds.MASK, kinds.SELECTION) and any(
+        root.source is not Source.SHARED and "float" in graph.nodes[root.node].dtype
+        for root in site.value_roots
+    )
 
 
 def _freeze(site: Site, graph: Graph) -> Offer:

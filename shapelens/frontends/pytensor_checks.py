@@ -7,16 +7,27 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from pytensor.graph.fg import FunctionGraph
+from pytensor.tensor.type import TensorType
 
 from shapelens.analysis.findings import Check
 from shapelens.analysis.pytensor.survey import Survey
 from shapelens.backend.pytensor import reference
+from shapelens.backend.pytensor.compiler import Compiler
 from shapelens.backend.pytensor.reference import Reference, Refused
 from shapelens.capture.program import Program
 from shapelens.fixes.check import compare, nudge
+from shapelens.fixes.deadline import OutOfTime
+from shapelens.options import Options
 
 # These have several right answers: signs of vectors, and the order of ties.
 _NOT_UNIQUE = frozenset({"Eig", "Eigh", "SVD", "QR", "Schur", "ArgSortOp"})
+
+
+def _dense(value: Any) -> Any:
+    if isinstance(value, np.random.Generator):
+        return 0
+    return value.toarray() if hasattr(value, "toarray") else value
 
 
 class Checker:
@@ -27,7 +38,7 @@ class Checker:
         """The error that the reference raises for this call."""
         try:
             self._reference(values)
-        except NotImplementedError:
+        except (NotImplementedError, OutOfTime):
             return None
         except Refused as refusal:
             return refusal
@@ -37,6 +48,14 @@ class Checker:
         self, values: Sequence[Any], results: Sequence[Any], survey: Survey
     ) -> tuple[Check, Refused | None]:
         """The comparison, and the error if the reference refuses a call that JAX has run."""
+        try:
+            return self._check(values, results, survey)
+        except OutOfTime as reason:
+            return Check("skipped", str(reason)), None
+
+    def _check(
+        self, values: Sequence[Any], results: Sequence[Any], survey: Survey
+    ) -> tuple[Check, Refused | None]:
         random, random_shapes = survey.random_outputs()
         try:
             expected = self._reference(values)
@@ -46,10 +65,7 @@ class Checker:
             return Check("differs", f"{reference.NAME} refuses this call."), error
 
         def comparable(outputs: Sequence[Any]) -> list[Any]:
-            return [
-                0 if index in random_shapes or isinstance(x, np.random.Generator) else x
-                for index, x in enumerate(outputs)
-            ]
+            return [0 if index in random_shapes else _dense(x) for index, x in enumerate(outputs)]
 
         def against(outputs: Sequence[Any], run: Reference) -> Check:
             def nudged() -> list[Any]:
@@ -72,6 +88,25 @@ class Checker:
             reason = f"{min(ambiguous)} has more than one right answer, so a check cannot tell."
             return Check("skipped", f"{check.message} But {reason}"), None
         return check, None
+
+    def first_difference(self, values: Sequence[Any], options: Options) -> Any | None:
+        """The first node at which JAX and the reference part, when every value is kept."""
+        fgraph = self._program.fgraph
+        kept = [o for n in self._program.nodes for o in n.outputs if isinstance(o.type, TensorType)]
+        every_value = FunctionGraph(fgraph.inputs, kept, copy_inputs=False)
+        program = Program(every_value, self._program.query)
+        survey = Survey(program, [None] * len(values))
+        try:
+            ours = Compiler(program, survey, options, lambda site: True).run(values, lambda: True)
+            theirs = Reference(program)(values)
+        except (Exception, OutOfTime):  # a value that rewriting removes may have no JAX version
+            return None
+        random = survey.random_outputs()[0]
+        for index, variable in enumerate(kept):
+            one = slice(index, index + 1)
+            if index not in random and compare(ours[one], theirs[one], "").status == "differs":
+                return variable.owner
+        return None
 
     @cached_property
     def _reference(self) -> Reference:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from shapelens.analysis import kinds
-from shapelens.analysis.findings import Blocker, Cause, Check, Diagnosis, Note
+from shapelens.analysis.findings import Blocker, Check, Diagnosis, Note
+from shapelens.analysis.pytensor.mistakes import explain_mistake
 from shapelens.analysis.pytensor.stock import summary
 from shapelens.analysis.pytensor.survey import Survey
 from shapelens.analysis.sites import Site, blocker_at
@@ -19,7 +20,7 @@ from shapelens.backend.pytensor import transfer
 from shapelens.backend.pytensor.compiler import Compiler, Trouble, position_of
 from shapelens.backend.pytensor.reference import Refused
 from shapelens.backend.pytensor.values import NodeFailed
-from shapelens.capture.origins import origin_of
+from shapelens.capture.origins import position_of_node
 from shapelens.capture.program import Program
 from shapelens.capture.source import Position
 from shapelens.frontends.pytensor_stock_blockers import Blamed, StockBlockers, StockGraph
@@ -50,34 +51,34 @@ class Findings:
     def stock_copes_with(self, site: Site) -> bool:
         return all(site.location != blamed.site.location for blamed in self.stock.found)
 
-    def add_mistake(self, trouble: Trouble, refusal: Refused | None) -> Blocker:
-        if isinstance(trouble, GuardFailed):
-            return self.add_guard(trouble.failure)
-        if refusal is not None and not getattr(trouble, "is_mistake", False):
-            return self.add_refusal(refusal, trouble)
-        kind = kinds.MISTAKES[getattr(trouble, "kind", "shape")]
-        return self._add(kind, position_of(trouble), str(trouble), self._operands(trouble))
-
-    def add_refusal(self, refusal: Refused, trouble: Trouble | None = None) -> Blocker:
-        """A mistake that only the reference can describe."""
-        kind, error = kinds.ASSERTION, refusal.error
-        if isinstance(error, IndexError):
-            kind = kinds.BAD_INDEX
-        elif type(error) in (ValueError, TypeError):
-            kind = kinds.MISMATCH
+    def add_mistake(self, trouble: Trouble | None, refusal: Refused | None) -> Blocker:
+        """Tracing says better what is wrong, and the reference, which rewrites less, says where."""
         own = position_of(trouble) if trouble else None
-        position = refusal.position or own
-        operands = self._operands(trouble) if position == own else ()
-        return self._add(kind, position, summary(error), operands)
+        position = (refusal and refusal.position) or own
+        if isinstance(trouble, GuardFailed) and _same_line(own, position):
+            kind, detail = kinds.MISTAKES.get(trouble.failure.kind, kinds.MISMATCH), str(trouble)
+        elif isinstance(trouble, NodeFailed) and trouble.is_mistake:
+            kind, detail = kinds.MISTAKES[trouble.kind], str(trouble)
+        else:
+            error = refusal.error if refusal else getattr(trouble, "error", trouble)
+            kind, detail = _kind_of(error), summary(error)
+        return self._add_mistake(kind, position, detail)
 
     def add_guard(self, failure: Failure) -> Blocker:
-        kind = kinds.MISTAKES.get(failure.kind, kinds.NO_MASKED_RULE)
-        kind = kinds.NO_BOUND if failure.category == "bound" else kind
-        return self._add(kind, getattr(failure.where, "position", None), failure.message)
+        position = getattr(failure.where, "position", None)
+        if failure.category == "error" and failure.kind in kinds.MISTAKES:
+            return self._add_mistake(kinds.MISTAKES[failure.kind], position, failure.message)
+        kind = kinds.NO_BOUND if failure.category == "bound" else kinds.NO_MASKED_RULE
+        return self._add(kind, position, failure.message)
 
-    def add_disagreement(self, check: Check) -> Blocker:
-        last = self.survey.operations[-1][1] if self.survey.operations else None
-        return self._add(kinds.DISAGREEMENT, last, check.message)
+    def add_disagreement(self, check: Check, node: Any | None) -> Blocker:
+        """`node` is the first that differs, if there is one."""
+        if node is None:
+            last = self.survey.operations[-1][1] if self.survey.operations else None
+            detail = f"{check.message} No single operation differs, so suspect a rewrite."
+            return self._add(kinds.DISAGREEMENT, last, detail)
+        detail = f"{check.message} The first operation that differs is {node.op}."
+        return self._add(kinds.DISAGREEMENT, position_of_node(node), detail)
 
     def add_trouble(self, trouble: Trouble) -> Blocker:
         """The blocker for a call that is right, but that the chosen fixes cannot run."""
@@ -137,25 +138,16 @@ class Findings:
             return fix if self._allows(fix) else offered or "masked"
         return "freeze" if compiler.plan.freezes(blamed.site) else offered or "pin"
 
-    def _add(
-        self,
-        kind: kinds.Kind,
-        position: Position | None,
-        detail: str,
-        cause: tuple[Cause, ...] = (),
-    ) -> Blocker:
+    def _add(self, kind: kinds.Kind, position: Position | None, detail: str) -> Blocker:
         blocker = blocker_at(self.survey.site_at(kind, position, detail), self.survey.graph)
-        self._from_calls[kind.code, position] = replace(blocker, cause=cause)
-        return self._from_calls[kind.code, position]
+        self._from_calls[kind.code, position] = blocker
+        return blocker
 
-    def _operands(self, trouble: Trouble | None) -> tuple[Cause, ...]:
-        if not isinstance(trouble, NodeFailed):
-            return ()
-        return tuple(
-            self.survey.cause_for(variable, origin_of(variable), shape)
-            for variable, shape in zip(trouble.node.inputs, trouble.shapes, strict=False)
-            if shape
-        )
+    def _add_mistake(self, kind: kinds.Kind, position: Position | None, detail: str) -> Blocker:
+        blocker = self._add(kind, position, detail)
+        explained = explain_mistake(blocker, self.survey.graph, self.survey.nodes_at(position))
+        self._from_calls[kind.code, position] = explained
+        return explained
 
     def _notes(self, blockers: Sequence[Blocker], compiler: Compiler | None) -> Iterator[Note]:
         if not self.has_call:
@@ -182,3 +174,13 @@ def _is_same(first: Any, second: Any) -> bool:
         return first is second
     is_blank = first.base is not None
     return first.shape == second.shape and (is_blank or np.array_equal(first, second))
+
+
+def _same_line(first: Position | None, second: Position | None) -> bool:
+    return (first and first[:2]) == (second and second[:2])
+
+
+def _kind_of(error: Any) -> kinds.Kind:
+    if isinstance(error, IndexError):
+        return kinds.BAD_INDEX
+    return kinds.MISMATCH if type(error) in (ValueError, TypeError) else kinds.ASSERTION

@@ -76,7 +76,7 @@ def examine(
     if function is None:
         return None
     subject = function.vm.subject
-    subject.name = name or subject.given_name or getattr(target, "name", None) or subject.name
+    subject.name = name or getattr(target, "name", None) or _bound_name(target) or subject.name
     if isinstance(target, Function):
         subject.take_over(getattr(target.vm, "subject", None), _is_as_written(target))
     subject.try_call(arguments)
@@ -123,6 +123,12 @@ def _relinked(target: Any, options: Options) -> Function | None:
 def _is_as_written(function: Function) -> bool:
     is_lens = isinstance(function.maker.linker, LensLinker)
     return is_lens or pipeline.graph_as_written(function) is not None
+
+
+def _bound_name(target: Any) -> str | None:
+    caller = user_frame(sys._getframe())
+    names = {**caller.f_globals, **caller.f_locals} if caller else {}
+    return next((key for key, value in names.items() if value is target and key[0] != "_"), None)
 
 
 def _assigned(frame: FrameType) -> str | None:

@@ -16,6 +16,7 @@ from shapelens.backend.guards import Failure
 from shapelens.backend.pytensor import transfer
 from shapelens.backend.pytensor.compiler import TROUBLES, Compiler, Trouble, looks_like_mistake
 from shapelens.backend.pytensor.reference import Refused
+from shapelens.budget import limits
 from shapelens.capture.program import Program
 from shapelens.compat import pytensor_compile as pipeline
 from shapelens.errors import BlockedError, TargetError, blocked_like
@@ -33,6 +34,11 @@ class FunctionSubject:
     """Called with the value of every input, it returns the results and then the updates."""
 
     def __init__(self, program: Program, maker: Any, options: Options) -> None:
+        if len(program.nodes) > limits.nodes:
+            raise TargetError(
+                f"This graph has {len(program.nodes):,} operations, and the limit is "
+                f"{limits.nodes:,}. To go on, raise shapelens.limits.nodes."
+            )
         self.program, self.options, self._maker = program, options, maker
         self.given_name: str | None = getattr(maker, "name", None)
         self.name = self.given_name or "function"
@@ -143,9 +149,10 @@ class FunctionSubject:
         self._check, refusal = self._checker.check(values, results, self._findings.survey)
         if refusal is not None:
             self._findings.see(values)
-            raise self._blocked(self._findings.add_refusal(refusal), like=refusal)
+            raise self._blocked(self._findings.add_mistake(None, refusal), like=refusal)
         if self._check.status == "differs":
-            raise self._blocked(self._findings.add_disagreement(self._check))
+            node = self._checker.first_difference(values, self.options.with_fixes(AUTO))
+            raise self._blocked(self._findings.add_disagreement(self._check, node))
 
     def _failed(self, trouble: Trouble, values: Sequence[Any], can_run: bool) -> BlockedError:
         self._findings.see(values)

@@ -11,8 +11,11 @@ from typing import NoReturn
 from shapelens.errors import OptionError
 from shapelens.options import AUTO, Options
 
-USAGE = "[NAME] [--fix auto|FIX[,FIX...]] [--device DEVICE] [--bound N] [--no-check] [--text]"
-_FLAGS = ("--fix", "--device", "--bound", "--no-check", "--text")
+USAGE = (
+    "[NAME] [--fix auto|FIX[,FIX...]] [--device DEVICE] [--bound N] "
+    "[--no-check] [--no-guards] [--text]"
+)
+_FLAGS = ("--fix", "--device", "--bound", "--no-check", "--no-guards", "--text")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Command:
         parser.add_argument("--device", default=AUTO)
         parser.add_argument("--bound", type=int)
         parser.add_argument("--no-check", action="store_true")
+        parser.add_argument("--no-guards", action="store_true")
         parser.add_argument("--text", action="store_true")
         try:
             words = shlex.split(line, comments=True)
@@ -45,7 +49,11 @@ class Command:
             raise OptionError("Say what to examine: %jaxshape NAME, or %%jaxshape atop a cell.")
         fixes = given.fix and ",".join(given.fix)
         options = Options.parse(
-            fixes, device=given.device, check=not given.no_check, bound=given.bound
+            fixes,
+            device=given.device,
+            check=not given.no_check,
+            bound=given.bound,
+            guards=not given.no_guards,
         )
         if given.name is not None and not given.name.isidentifier():
             raise OptionError(f"{given.name!r} is not a name: assign it to one, and give that.")
@@ -60,6 +68,7 @@ class Command:
             options.device != AUTO and f"--device {options.device}",
             options.bound and f"--bound {options.bound}",
             not options.check and "--no-check",
+            not options.guards and "--no-guards",
             self.text and "--text",
         )
         return " ".join(str(word) for word in words if word)

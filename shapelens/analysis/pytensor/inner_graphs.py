@@ -16,8 +16,11 @@ from shapelens.analysis.lengths import Dependence, Length, union
 from shapelens.analysis.pytensor.facts import Fact, facts_for, root_fact
 from shapelens.analysis.pytensor.shape_rules import broadcast
 from shapelens.analysis.sites import Root, Source
+from shapelens.capture.loop_variables import step_parameters
 from shapelens.capture.origins import origin_of
+from shapelens.capture.source import Position
 from shapelens.compat import pytensor_ops as ops
+from shapelens.compat.pytensor_origins import set_origin
 
 if TYPE_CHECKING:
     from shapelens.analysis.pytensor.walk import Scope, Walk
@@ -73,7 +76,12 @@ def _scan(walk: Walk, node: Any, inputs: Sequence[Fact], scope: Scope) -> Visite
         *((state, state.axes, "state") for state in states),
     ]
     entering = []
-    for variable, (outer, axes, name) in zip(body.inputs, changing, strict=False):
+    parameters = _parameters(info, scope)
+    for index, (outer, axes, name) in enumerate(changing):
+        variable, place = body.inputs[index].type(), scope.position
+        if index < len(parameters):
+            name, place = parameters[index]
+        set_origin(variable, place and (place, False))
         fact = root_fact(variable, name, Root(walk.next_node(inner), Source.LOOP), axes)
         parents = () if outer.node is None else (outer.node,)
         entering.append(walk.add_node(variable, fact, "input", "each step", name, parents, inner))
@@ -97,6 +105,14 @@ def _scan(walk: Walk, node: Any, inputs: Sequence[Fact], scope: Scope) -> Visite
         shapes = [(steps + Length(t), *shape[1:]) for shape, t in zip(shapes, taps, strict=True)]
     shapes += [state.axes for state in states]
     return facts_for(node, inputs, shapes), [inputs[0], *results]
+
+
+def _parameters(info: Any, scope: Scope) -> list[tuple[str, Position]]:
+    """The step function's parameters, as far as the body's inputs are sure to be in their order."""
+    if scope.origin is None or scope.origin[1] or info.n_mit_mot:
+        return []
+    states = sum(map(len, info.tap_array)) if not (info.n_mit_sot and info.n_sit_sot) else 0
+    return step_parameters(scope.origin[0])[: info.n_seqs + states]
 
 
 def _step_name(sequence: Any) -> str:

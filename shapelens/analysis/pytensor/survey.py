@@ -8,20 +8,17 @@ from dataclasses import replace
 from typing import Any
 
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.random.type import RandomType
 
 from shapelens.analysis import kinds
-from shapelens.analysis.findings import Cause
 from shapelens.analysis.graph import Graph, ShapeClass
 from shapelens.analysis.lengths import Dependence
 from shapelens.analysis.pytensor import naming
 from shapelens.analysis.pytensor.facts import input_axes, root_fact
 from shapelens.analysis.pytensor.walk import Found, Scope, Walk
-from shapelens.analysis.sites import Root, Site, Source, node_name
+from shapelens.analysis.sites import Root, Site, Source
 from shapelens.capture.program import Program
 from shapelens.capture.source import Location, Position
-from shapelens.compat.pytensor_origins import Origin
 
 _STATIC = ShapeClass.STATIC
 # One expression can hold several sites, as a scan holds its step count and its buffers. It is one
@@ -44,7 +41,6 @@ class Survey:
     def __init__(self, program: Program, values: Sequence[Any]) -> None:
         self._walk = walk = Walk()
         names = naming.assigned_names(program.fgraph.inputs, walk.locate)
-        self._inputs = {variable: node for node, variable in enumerate(program.fgraph.inputs)}
         inputs = []
         for index, (variable, value) in enumerate(zip(program.fgraph.inputs, values, strict=True)):
             name = variable.name or names.get(variable) or f"input{index}"
@@ -53,7 +49,16 @@ class Survey:
             role = "shared" if isinstance(variable, SharedVariable) else "input"
             inputs.append(walk.add_node(variable, fact, role, role, name, (), Scope()))
         self._outputs = walk.graph(program.fgraph, inputs, Scope())
-        ends = {fact.node for fact in self._outputs}
+        ends = {f.node for i, f in enumerate(self._outputs) if i not in program.updates}
+        for output, index in program.updates.items():
+            variable, fact = program.fgraph.inputs[index], self._outputs[output]
+            if not isinstance(variable.type, RandomType):
+                parents = () if fact.node is None else (fact.node,)
+                name = inputs[index].text
+                update = walk.add_node(
+                    variable, fact, "operation", "update", name, parents, Scope()
+                )
+                ends.add(update.node)
         nodes = (replace(node, is_output=True) if node.id in ends else node for node in walk.nodes)
         self.graph = Graph(tuple(nodes), tuple(walk.clusters))
 
@@ -89,24 +94,14 @@ class Survey:
 
     def site_at(self, kind: kinds.Kind, position: Position | None, detail: str = "") -> Site:
         """A site of `kind` on the last node that the expression at `position` built."""
-        node = self._walk.spots[position].node
-        last = len(self.graph.nodes) - 1
-        return Site(kind, last if node is None else node, self.locate(position), detail=detail)
+        nodes = self.nodes_at(position) or [len(self.graph.nodes) - 1]
+        return Site(kind, nodes[-1], self.locate(position), detail=detail)
 
     def site_positions(self, kind: kinds.Kind | None = None) -> list[Position | None]:
         return [found.position for found in self._walk.found if kind in (None, found.site.kind)]
 
-    def cause_for(self, variable: Any, origin: Origin | None, shape: tuple[Any, ...]) -> Cause:
-        """An operand of a rewritten graph, in the terms of the graph as written."""
-        while variable.owner and isinstance(variable.owner.op, DimShuffle):
-            variable = variable.owner.inputs[0]
-        node = self._inputs.get(variable)
-        if node is None and origin is not None:
-            node = self._walk.spots[origin[0]].node
-        remark = f"has shape ({', '.join(map(str, shape))}{',' * (len(shape) == 1)})"
-        if node is None:
-            return Cause(variable.name or "a constant", remark)
-        return Cause(node_name(self.graph, node), remark, self.graph.nodes[node].location, node)
+    def nodes_at(self, position: Position | None) -> list[int]:
+        return self._walk.spots[position].nodes
 
     def locate(self, position: Position | None) -> Location | None:
         return self._walk.locate(position) if position else None

@@ -43,7 +43,7 @@ class Found:
 class Spot:
     """All that was built by one expression of the user's."""
 
-    node: int | None = None
+    nodes: list[int] = field(default_factory=list)
     sites: set[int] = field(default_factory=set)  # whose lengths pass through here
     per_shape: Found | None = None
 
@@ -113,7 +113,7 @@ class Walk:
             return [replace(fact, node=node_id) for fact in results]
         label = naming.label_of(node, inputs)
         parents = tuple(dict.fromkeys(f.node for f in sources if f.node is not None))
-        spot.node = node_id
+        spot.nodes.append(len(self.nodes))
         return [
             self.add_node(output, fact, "operation", label, name, parents, scope)
             if is_used or not any(used)

@@ -17,7 +17,7 @@ from shapelens.backend.pytensor import freezing, transfer
 from shapelens.backend.pytensor.interpreter import Interpreter
 from shapelens.backend.pytensor.needs import Needs
 from shapelens.backend.pytensor.rewriting import Rewriter
-from shapelens.backend.pytensor.values import NodeFailed, as_array
+from shapelens.backend.pytensor.values import NodeFailed, as_array, guards_values
 from shapelens.backend.staging import Strategy
 from shapelens.capture.origins import position_of_node
 from shapelens.capture.program import Program
@@ -115,8 +115,9 @@ class Compiler:
 
     def _run(self, plan: Plan, values: Sequence[Any]) -> list[Any]:
         executable, arguments = self._executable(plan, values)
-        updates = self._program.updates
-        return [transfer.from_jax(x, i in updates) for i, x in enumerate(executable(*arguments))]
+        outputs, updates = self._program.fgraph.outputs, self._program.updates
+        results = enumerate(executable(*arguments))
+        return [transfer.from_jax(result, outputs[i], i in updates) for i, result in results]
 
     def _executable(self, plan: Plan, values: Sequence[Any]) -> tuple[Executable, list[Any]]:
         if plan not in self._frozen:
@@ -136,7 +137,11 @@ class Compiler:
             return [as_array(x) for x in Interpreter(fgraph, known, needs).evaluate(fgraph.outputs)]
 
         strategy = Strategy(plan.windows, plan.masked, plan.exact, self._options.bound)
-        executable = Executable(function, arguments, strategy, self._device)
+        token = guards_values.set(self._options.guards)
+        try:
+            executable = Executable(function, arguments, strategy, self._device)
+        finally:
+            guards_values.reset(token)
         for site in sorted(executable.staged.sites, key=lambda site: site.fix != "masked"):
             self.length_fixes.setdefault(getattr(site.where, "position", None), site.fix)
         return self.cache.add(key, executable), arguments

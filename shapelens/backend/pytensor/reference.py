@@ -24,6 +24,7 @@ from shapelens.capture.program import Program
 from shapelens.capture.source import Position
 from shapelens.compat.pytensor_compile import failed_nodes, link
 from shapelens.compat.pytensor_origins import recording
+from shapelens.fixes.deadline import deadline
 
 NAME = "PyTensor's Python backend"
 _CANNOT_RUN = (MethodNotDefined, NotImplementedError, MemoryError)
@@ -48,9 +49,9 @@ class Reference:
             self._function = PythonFunction(fgraph.inputs, fgraph.outputs, query)
 
     def __call__(self, values: Sequence[Any]) -> list[Any]:
-        """Raises `Refused`, or NotImplementedError if it cannot run the graph at all."""
+        """Raises `Refused`, `OutOfTime`, or NotImplementedError if it cannot run the graph."""
         copies = [v if isinstance(v, np.ndarray) else copy.deepcopy(v) for v in values]
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
+        with warnings.catch_warnings(), np.errstate(all="ignore"), deadline():
             warnings.simplefilter("ignore")
             try:
                 return list(self._function(*copies))

@@ -8,7 +8,9 @@ from typing import Any
 
 import jax
 import numpy as np
+import scipy.sparse
 
+from shapelens.backend.pytensor.values import Sparse
 from shapelens.compat import pytensor_stock as stock
 
 _LARGEST_SKETCHED = 8
@@ -19,18 +21,21 @@ def to_jax(value: Any) -> Any:
         # The key is a function of the state, which stays as it is unless the function updates it.
         digest = hashlib.blake2b(repr(value.bit_generator.state).encode(), digest_size=8).digest()
         return {stock.KEY: np.frombuffer(digest, np.uint32)}
-    return value
+    return Sparse.of(value) if isinstance(value, scipy.sparse.spmatrix) else value
 
 
-def from_jax(value: Any, is_update: bool) -> Any:
+def from_jax(value: Any, variable: Any, is_update: bool) -> Any:
     """An update must suit every backend, and the default one writes into it."""
     if isinstance(value, dict):
         return np.random.default_rng(np.asarray(value[stock.KEY]))
+    if isinstance(value, Sparse):
+        entries = np.array(value.data), (np.array(value.rows), np.array(value.columns))
+        return scipy.sparse.coo_matrix(entries, value.shape).asformat(variable.type.format)
     return np.array(value) if is_update else value
 
 
 def signature(values: Sequence[Any]) -> Hashable:
-    return tuple(getattr(value, "shape", None) for value in values)
+    return tuple((getattr(x, "shape", None), getattr(x, "nnz", None)) for x in values)
 
 
 def sketch(value: Any) -> Any:

@@ -1,21 +1,27 @@
 """The values that flow through the interpreter, and checks on their lengths.
 
 A value is known (NumPy, None, or a slice of known values), traced (a JAX array), a random state,
-or `Items`: a short integer vector of which only some entries are known, such as a masked shape.
+`Sparse`, or `Items`: a short integer vector of which only some entries are known.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.sparse
 
 from shapelens.backend import masked
 from shapelens.backend.guards import Refusal, require
 from shapelens.backend.masked.length import same
+
+# Off, indices and assertions are checked only where that is free. Lengths always are.
+guards_values: ContextVar[bool] = ContextVar("guards_values", default=True)
 
 
 class Mistake(Exception):
@@ -40,6 +46,25 @@ class Items(tuple[Any, ...]):
     pass
 
 
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Sparse:
+    """A sparse matrix, as its entries and their coordinates."""
+
+    data: Any
+    rows: Any
+    columns: Any
+    shape: tuple[int, int] = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, matrix: Any) -> Sparse:
+        entries = matrix.tocoo()
+        return cls(entries.data, entries.row, entries.col, entries.shape)
+
+    def transposed(self) -> Sparse:
+        return Sparse(self.data, self.columns, self.rows, (self.shape[1], self.shape[0]))
+
+
 def vector_of(items: Sequence[Any], dtype: str = "int64") -> Any:
     return np.array(items, dtype) if all(map(is_known, items)) else Items(items)
 
@@ -47,10 +72,12 @@ def vector_of(items: Sequence[Any], dtype: str = "int64") -> Any:
 def is_known(value: Any) -> bool:
     if isinstance(value, slice):
         return all(map(is_known, (value.start, value.stop, value.step)))
-    return not isinstance(value, jax.Array | Items | dict)
+    return not isinstance(value, jax.Array | Items | Sparse | dict)
 
 
 def as_array(value: Any) -> Any:
+    if scipy.sparse.issparse(value):
+        return Sparse.of(value)
     if isinstance(value, Items):
         return jnp.stack([jnp.asarray(item) for item in value])
     return jnp.asarray(value) if isinstance(value, np.ndarray | np.generic) else value
@@ -89,7 +116,8 @@ def as_setting(value: Any, what: str) -> Any:
 def check(ok: Any, message: str, *values: Any, kind: str = "shape") -> None:
     """Settle a check now if it can be settled, and else on every call."""
     if not is_known(ok):
-        require(ok, message, *values, kind=kind)
+        if kind == "shape" or guards_values.get():
+            require(ok, message, *values, kind=kind)
     elif not ok:
         raise Mistake(message.format(*values), kind)
 

@@ -14,6 +14,7 @@ from shapelens.backend.pytensor.rules import (
     random,
     selection,
     shapes,
+    sparse,
 )
 from shapelens.backend.pytensor.rules.table import lower
 
@@ -29,4 +30,5 @@ __all__ = [
     "random",
     "selection",
     "shapes",
+    "sparse",
 ]

@@ -1,0 +1,94 @@
+"""Show the operands of a mistake as the user wrote them, and suggest its likely cause."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shapelens.analysis import kinds
+from shapelens.analysis.findings import Blocker, Cause
+from shapelens.analysis.graph import Graph, Node
+from shapelens.analysis.sites import node_name
+
+Operand = tuple[str, tuple[int, ...]]  # a name, and a shape
+
+
+def explain_mistake(blocker: Blocker, graph: Graph, candidates: Sequence[int]) -> Blocker:
+    """`candidates` are the nodes that the blamed expression built."""
+    if blocker.code == kinds.ASSERTION.code or not candidates:
+        return blocker
+    nodes = [graph.nodes[index] for index in candidates]
+    if blocker.code == kinds.BAD_INDEX.code:
+        suspects = [node for node in nodes if "[" in node.label]
+    else:
+        suspects = [node for node in nodes if _disagree(_arrays(graph, node))]
+    culprit = suspects[0] if suspects else nodes[-1]
+    arrays = _arrays(graph, culprit)
+    if blocker.code == kinds.BAD_INDEX.code:
+        hint = _index_hint(blocker.detail)
+    else:
+        known = [(node_name(graph, a.id), shape) for a in arrays if (shape := _shape(a))]
+        hint = _shape_hint(culprit.label in ("Dot", "Matmul"), known)
+    causes = (
+        Cause(node_name(graph, a.id), f"has shape {_shape_text(a)}", a.location, a.id)
+        for a in arrays
+    )
+    return replace(
+        blocker,
+        node=culprit.id,
+        type_text="",
+        cause=tuple(causes),
+        path=tuple(sorted({culprit.id, *(array.id for array in arrays)})),
+        detail=f"{blocker.detail} {hint}".strip(),
+    )
+
+
+def _arrays(graph: Graph, node: Node) -> list[Node]:
+    return [graph.nodes[index] for index in node.inputs if graph.nodes[index].axes]
+
+
+def _shape(node: Node) -> tuple[int, ...] | None:
+    sizes = tuple(axis.size for axis in node.axes if axis.size is not None)
+    return sizes if len(sizes) == len(node.axes) else None
+
+
+def _shape_text(node: Node) -> str:
+    return f"({', '.join(map(str, node.axes))}{',' * (len(node.axes) == 1)})"
+
+
+def _disagree(arrays: Sequence[Node]) -> bool:
+    trailing = zip(*((_shape(array) or ())[::-1] for array in arrays), strict=False)
+    return any(len(set(lengths) - {1}) > 1 for lengths in trailing)
+
+
+def _shape_hint(is_product: bool, operands: Sequence[Operand]) -> str:
+    if len(operands) != 2:
+        return ""
+    (left, left_shape), (right, right_shape) = operands
+    if is_product:
+        if len(left_shape) == 2 and left_shape[0] == right_shape[-min(len(right_shape), 2)]:
+            return f"The transpose of `{left}` would fit."
+        if len(right_shape) == 2 and left_shape[-1] == right_shape[1]:
+            return f"The transpose of `{right}` would fit."
+        return ""
+    if len(left_shape) > 1 and left_shape == right_shape[::-1]:
+        return f"The transpose of `{right}` would fit."
+    for (name, short), (_, long) in (operands, operands[::-1]):
+        if len(short) < len(long) and short == long[: len(short)]:
+            index = ", ".join([":"] * len(short) + ["None"] * (len(long) - len(short)))
+            return f"`{name}[{index}]` would line it up with the leading axes."
+        stretches = len(short) == len(long) and all(
+            own in (1, other) for own, other in zip(short, long, strict=True)
+        )
+        if stretches and short != long:
+            declared = tuple(1 if own == 1 else None for own in short)
+            return f"To broadcast `{name}`, declare it with shape={declared}."
+    return ""
+
+
+def _index_hint(detail: str) -> str:
+    """From the two numbers in ShapeLens's own message: the index and the length."""
+    numbers = re.findall(r"-?\d+", detail)
+    is_one_past = len(numbers) == 2 and numbers[0] == numbers[1] != "0"
+    return "If these indices count from 1, subtract 1." if is_one_past else ""
