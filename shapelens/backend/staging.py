@@ -167,7 +167,8 @@ def _trace(function: Callable[..., Any], leaves: Sequence[Any]) -> tuple[Any, An
 
 def _padded(layout: Layout, jaxpr: Any, outputs: Any, args: Sequence[Any]) -> Outcome:
     frame = Frame(layout, RULES)
-    results, lengths = frame.call(jaxpr, args), []
+    results = frame.call(jaxpr, args)
+    lengths: list[Any] = []
     for place, shape in enumerate(map(shape_of, jaxpr.out_avals)):
         if not is_padded(shape):
             lengths.append(None)

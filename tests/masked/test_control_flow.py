@@ -145,6 +145,13 @@ def test_vmap_over_arrays_of_run_time_length():
     assert call(function, X, 3).category == "error"
 
 
+def test_vmap_over_a_run_time_number_of_lanes_with_lengths_inside():
+    def function(m, n):
+        return jax.vmap(lambda row: row[row > 0].sum())(m[:n])
+
+    check(function, [(M, 0), (M, 4)], lambda m, n: np.maximum(m[:n], 0).sum(1))
+
+
 def test_lanes_of_unequal_length_are_refused():
     with pytest.raises(NoRule, match="lanes"):
         stage(lambda x, counts: jax.vmap(lambda n: x[:n])(counts), (X, np.arange(3)))

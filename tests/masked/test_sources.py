@@ -73,7 +73,7 @@ def test_unique_joins_nans_as_numpy_does():
         ),
         "filled": lambda xp, x, n: (xp.zeros((n, 2)), xp.full(n, x[0]), xp.broadcast_to(x, (n, 6))),
         "eye and tri": lambda xp, x, n: xp.eye(n, k=1) + x[0] * xp.tri(n),
-        "repeat": lambda xp, x, n: xp.repeat(x, n),
+        "repeat": lambda xp, x, n: (xp.repeat(x, n), xp.tile(x, n)),
         "split": lambda xp, x, n: (xp.split(x, [1, n]), xp.array_split(x[:n], 2)),
         "pad": lambda xp, x, n: [
             xp.pad(x[: n + 1], (n, 2), mode)

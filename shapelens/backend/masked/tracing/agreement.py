@@ -176,9 +176,14 @@ AGREEMENTS: dict[str, Callable[[list[Any], Params], list[Any]]] = {
 }
 
 
-def with_lengths(params: Params) -> Params:
-    """Some functions do not look at the shape they are given, so traced entries get this far."""
-    return {**params, "shape": tuple(map(as_length, params["shape"]))}
+_UNCHECKED_SIZES = {"broadcast_in_dim": "shape", "random_split": "shape", "tile": "reps"}
+
+
+def with_lengths(name: str, params: Params) -> Params:
+    """Some functions do not look at the sizes they are given, so traced ones get this far."""
+    if (key := _UNCHECKED_SIZES.get(name)) is None:
+        return params
+    return {**params, key: tuple(map(as_length, params[key]))}
 
 
 def _plan_einsum(*operands: Any, **options: Any) -> tuple[list[Any], Any]:

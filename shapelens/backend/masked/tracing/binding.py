@@ -23,8 +23,7 @@ def bind(
     session: Session, stock: Callable[..., Any], primitive: Any, /, *args: Any, **params: Any
 ) -> Any:
     name = primitive.name
-    if name in ("broadcast_in_dim", "random_split"):
-        params = with_lengths(params)
+    params = with_lengths(name, params)
     if must_seal(primitive, args, params):
         return seal(session, primitive, args, params)
     if not session.has_lengths:

@@ -8,13 +8,15 @@ has static shapes and returns its status as data.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import isinf
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import lax
 
 from shapelens.backend.guards import not_recording, report
-from shapelens.backend.masked.interval import ANYTHING
+from shapelens.backend.masked.interval import ANYTHING, Interval
 from shapelens.backend.masked.length import Length, in_order
 from shapelens.backend.masked.lowering.analysis import plan
 from shapelens.backend.masked.lowering.frame import Frame
@@ -25,6 +27,7 @@ from shapelens.backend.masked.session import Session
 from shapelens.backend.masked.tracing.equality import resize
 from shapelens.backend.masked.tracing.lengths import as_index, as_value
 from shapelens.backend.masked.usage import symbols_of, usage_of, usage_of_operation
+from shapelens.compat.jax_jaxprs import run_jaxpr
 from shapelens.compat.jax_tracers import current_transformation
 
 
@@ -46,30 +49,41 @@ def seal(session: Session, primitive: Any, args: Sequence[Any], params: dict[str
     jaxpr = jax.make_jaxpr(lambda *operands: primitive.bind(*operands, **params))(*args)
     usage = usage_of(jaxpr)
     outer = in_order(usage.mentioned - usage.defined | symbols_of(args))
-    known = {symbol: as_index(Length.of(symbol, session)) for symbol in outer}
+    known = [as_index(Length.of(symbol, session)) for symbol in outer]
     layout = Layout(session)
     for symbol in outer:
         layout.observe(symbol, ANYTHING)
     plan(layout, jaxpr, [_range_of(session, arg) for arg in args])
     padded = [resize(arg, layout.padded_shape(jax.typeof(arg).shape)) for arg in args]
-    frame = Frame(layout, RULES)
-    with not_recording():
-        for symbol, value in known.items():
+    escaping = in_order(symbols_of(jaxpr.out_avals).difference(outer))
+
+    def lowered(values: list[Any], operands: list[Any]) -> list[Any]:
+        frame = Frame(layout, RULES)
+        for symbol, value in zip(outer, values, strict=True):
             frame.define(symbol, value)
-        results = frame.call(jaxpr, padded)
-    if frame.status is not None:
-        report(*map(as_index, frame.status))
-    for symbol in in_order(symbols_of(jaxpr.out_avals).difference(outer)):
-        limits = layout.facts.range_of(symbol)
-        value = frame.symbols[symbol]
-        # Say again what was inferred inside, where a later analysis cannot look.
-        value = value if limits.high == ANYTHING.high else lax.min(value, as_index(limits.high))
-        value = value if limits.low == ANYTHING.low else lax.max(value, as_index(limits.low))
-        session.define(symbol, value)
+        results = frame.call(jaxpr, operands)
+        return [*results, *map(frame.symbol_value, escaping), *frame.current_status()]
+
+    guards_before = len(session.guards)
+    with not_recording():
+        static = jax.make_jaxpr(lowered)(known, padded)
+    flat = iter(run_jaxpr(static, [*known, *padded]))
+    results = [next(flat) for _ in jaxpr.out_avals]
+    values = [next(flat) for _ in escaping]
+    if usage.has_guards or len(session.guards) > guards_before:
+        report(*map(as_index, flat))
+    for symbol, value in zip(escaping, values, strict=True):
+        session.define(symbol, _clamped(value, layout.facts.range_of(symbol)))
     return [resize(x, aval.shape) for x, aval in zip(results, jaxpr.out_avals, strict=True)]
 
 
-def _range_of(session: Session, value: Any) -> Any:
-    is_integer = jax.numpy.issubdtype(jax.typeof(value).dtype, jax.numpy.integer)
+def _clamped(value: Any, limits: Interval) -> Any:
+    """Say again what was inferred inside the sealed body, where a later analysis cannot look."""
+    value = value if isinf(limits.high) else lax.min(value, as_index(limits.high))
+    return value if isinf(limits.low) else lax.max(value, as_index(limits.low))
+
+
+def _range_of(session: Session, value: Any) -> Interval:
+    is_integer = jnp.issubdtype(jax.typeof(value).dtype, jnp.integer)
     constant = session.constant(value) if is_integer else None
     return ANYTHING if constant is None else range_of_constant(constant)
