@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pytest
@@ -40,6 +43,18 @@ def test_pivoted_cholesky_runs_unedited(tfp, exact):
         np.testing.assert_allclose(outcome.outputs, pivoted_cholesky(matrix, 6), atol=1e-10)
     assert all(site.where.user[0] == __file__ for site in staged.sites)
     assert any(site.where.library[0].endswith("linalg.py") for site in staged.sites)
+
+
+def test_it_works_when_tfp_is_first_used_inside_the_function(tfp):
+    script = """
+import jax, numpy as np
+from tensorflow_probability.substrates import jax as tfp
+from shapelens.backend.staging import stage
+jax.config.update("jax_enable_x64", True)
+staged = stage(lambda m: tfp.math.pivoted_cholesky(m, 2), [np.eye(4)])
+assert {site.fix for site in staged.sites} == {"masked", "dynamic_slice"}
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
 
 
 def test_the_program_is_as_long_at_any_rank(tfp):

@@ -5,5 +5,5 @@ from shapelens.backend.masked.tracing.patching import Hook
 
 
 def library_hooks() -> list[Hook]:
-    """The hooks for the libraries that are loaded. No library is imported for their sake."""
+    """The hooks for the libraries that the user has imported."""
     return tfp.hooks()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import jax.numpy as jnp
@@ -14,13 +15,20 @@ from shapelens.backend.masked.session import Session
 from shapelens.backend.masked.tracing.patching import Hook
 from shapelens.compat.jax_tracers import Tracer
 
-_SUBSTRATE = "tensorflow_probability.substrates.jax"
+_SUBSTRATES = "tensorflow_probability.substrates"
 
 
 def hooks() -> list[Hook]:
-    if _SUBSTRATE not in sys.modules:
+    return _hooks() if _SUBSTRATES in sys.modules else []
+
+
+@cache
+def _hooks() -> list[Hook]:
+    # TFP loads its JAX substrate on first use, which may be inside the function being staged.
+    try:
+        prefer_static = importlib.import_module(f"{_SUBSTRATES}.jax.internal.prefer_static")
+    except (ImportError, AttributeError):  # a release that does not support this JAX
         return []
-    prefer_static = importlib.import_module(f"{_SUBSTRATE}.internal.prefer_static")
     return [Hook(prefer_static.tf, "range", _range), Hook(prefer_static, "shape", _shape)]
 
 

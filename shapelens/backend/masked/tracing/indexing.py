@@ -14,7 +14,7 @@ from shapelens.backend.guards import require
 from shapelens.backend.masked.length import Dim, Shape, is_padded, is_symbolic, same
 from shapelens.backend.masked.session import Session
 from shapelens.backend.masked.tracing.equality import conform, require_equal
-from shapelens.backend.masked.tracing.lengths import as_index, as_value
+from shapelens.backend.masked.tracing.lengths import as_index, as_value, is_integer_scalar
 from shapelens.backend.masked.tracing.selection import true_positions
 from shapelens.backend.masked.tracing.slices import Span, resolve
 from shapelens.compat.jax_tracers import Tracer
@@ -118,7 +118,8 @@ def _split(session: Session, shape: Shape, index: Any) -> tuple[Spans, tuple[Any
 
 def _position(part: Any, size: Dim) -> Any:
     part = as_value(part)
-    if is_symbolic(size) and isinstance(part, int | np.integer | jax.Array) and not jnp.ndim(part):
+    is_scalar = isinstance(part, int | np.integer | jax.Array) and is_integer_scalar(part)
+    if is_symbolic(size) and is_scalar:
         if size.scope.bounds(size).low < 1:
             template = "Index {} is out of range for an empty axis."
             require(as_value(size) > 0, template, part, kind="index")
