@@ -217,6 +217,12 @@ def test_a_custom_derivative_is_kept():
         assert_same(jax.grad(fixed)(X, 2), np.array([1.0, 1, 0, 0, 0, 0]))
 
 
+def test_a_branch_not_taken_may_be_invalid():
+    fixed = shapelens.jit(lambda x, n: lax.cond(n > 0, lambda: x[:n].max(), lambda: -9.0))
+    assert [fixed(X, n) for n in (0, 1, 5)] == [-9, -2, 4]
+    assert [blocker.code for blocker in fixed.subject.diagnosis().blockers] == ["SL103"]
+
+
 def test_a_later_call_that_is_wrong_everywhere_is_refused():
     fixed = shapelens.jit(lambda x, n: x[:n] + jnp.ones(3))
     assert_same(fixed(X, 3), X[:3] + 1)

@@ -110,7 +110,9 @@ class Mender:
 
     def _alike(self, call: Call) -> Iterator[Variant]:
         for variant in tuple(self._variants):
-            if variant.function is call.function and variant.signature == call.signature:
+            # An outer tracer that a variant closed over is gone by the next call.
+            is_reusable = variant.is_closed and variant.function is call.function
+            if is_reusable and variant.signature == call.signature:
                 yield variant
 
     def _keep(self, build: Build, call: Call) -> Variant:
