@@ -66,6 +66,10 @@ DECIDE_BY_EQUALITY: dict[str, tuple[str, ...]] = {
     "jax._src.numpy.lax_numpy": ("array_equal", "cov"),
     "jax._src.scipy.stats.dirichlet": ("_logpdf",),
 }
+# Shape rules that refuse an empty operand even if nothing is looked up in it.
+OVERCAUTIOUS: dict[str, tuple[str, ...]] = {
+    "jax._src.lax.slicing": ("_gather_shape_rule", "_scatter_shape_rule"),
+}
 _COMPARISON_HELPERS = ("definitely_equal", "<genexpr>", "<listcomp>")
 
 

@@ -10,7 +10,12 @@ import pytest
 from jax import lax
 
 from shapelens.compat import jax_jaxprs, jax_registry, jax_tracers
-from shapelens.compat.jax_hook_points import DECIDE_BY_EQUALITY, DEMAND_EQUALITY, HOOK_POINTS
+from shapelens.compat.jax_hook_points import (
+    DECIDE_BY_EQUALITY,
+    DEMAND_EQUALITY,
+    HOOK_POINTS,
+    OVERCAUTIOUS,
+)
 
 X = np.arange(3.0, dtype=np.float32)
 
@@ -65,7 +70,7 @@ def test_jax_still_calls_the_hook_point(point, monkeypatch):
     assert calls, f"JAX no longer goes through the hook point {point!r}"
 
 
-@pytest.mark.parametrize("table", [DEMAND_EQUALITY, DECIDE_BY_EQUALITY])
+@pytest.mark.parametrize("table", [DEMAND_EQUALITY, DECIDE_BY_EQUALITY, OVERCAUTIOUS])
 def test_the_functions_that_compare_lengths_still_exist(table):
     for module, names in table.items():
         source = inspect.getsource(importlib.import_module(module))

@@ -117,6 +117,12 @@ def test_grad_inside(function):
     check_with_static_length(jax.grad(function), [4])
 
 
+def test_grad_of_a_jit_that_selects_from_nothing():
+    positive = jax.jit(lambda u: u[u > 0])
+    function = jax.grad(lambda x, n: positive(x[:n]).sum())
+    check(function, [(X, 0), (X, 3)], lambda x, n: 1.0 * (x > 0) * (np.arange(6) < n))
+
+
 def test_grad_of_a_loop_whose_lengths_change_inside():
     def function(x, counts):
         return jax.grad(lambda x: lax.map(lambda n: jnp.sin(x[:n]).sum(), counts).sum())(x)

@@ -16,7 +16,12 @@ from jax.errors import InconclusiveDimensionOperation
 
 from shapelens.backend.guards import Refusal, current_recorder, require
 from shapelens.backend.masked.length import Dim, Length, is_symbolic, same
-from shapelens.compat.jax_hook_points import DECIDE_BY_EQUALITY, DEMAND_EQUALITY, is_listed
+from shapelens.compat.jax_hook_points import (
+    DECIDE_BY_EQUALITY,
+    DEMAND_EQUALITY,
+    OVERCAUTIOUS,
+    is_listed,
+)
 from shapelens.compat.jax_tracers import current_trace, under_trace
 
 if TYPE_CHECKING:
@@ -59,10 +64,10 @@ class Comparisons:
         self._traced: dict[int, tuple[Any, _Question]] = {}
 
     @contextmanager
-    def binding(self, primitive: str, trusted: bool) -> Iterator[None]:
+    def binding(self, primitive: str) -> Iterator[None]:
         """JAX is about to check a primitive's shapes; what it asks becomes a guard."""
         outer = self._binding
-        self._binding = _Binding(current_trace(), primitive, trusted or self._trusting)
+        self._binding = _Binding(current_trace(), primitive, self._trusting)
         try:
             yield
         finally:
@@ -88,6 +93,8 @@ class Comparisons:
             return equal == (relation is operator.eq)
         if (proven := self._prove(question)) is not None:
             return proven
+        if not is_equality and is_listed(asker, OVERCAUTIOUS):
+            return relation in (operator.ge, operator.le)  # `agreement` makes the right guard
         if not is_tracing:
             raise undecided()
         if current_trace() is None:

@@ -8,15 +8,11 @@ from typing import Any
 from shapelens.backend.guards import current_place
 from shapelens.backend.masked.length import is_symbolic
 from shapelens.backend.masked.rules import RULES
-from shapelens.backend.masked.rules.lookup import SCATTERS
 from shapelens.backend.masked.session import Session
 from shapelens.backend.masked.tracing.agreement import AGREEMENTS, with_lengths
 from shapelens.backend.masked.tracing.lengths import as_value
 from shapelens.backend.masked.tracing.sealing import must_seal, seal
 from shapelens.backend.masked.usage import usage_of_operation
-
-# Their shape rules refuse an empty operand even if nothing is looked up; `agreement` guards them.
-_GUARDED_APART = frozenset({"gather", *SCATTERS})
 
 
 def bind(
@@ -36,7 +32,7 @@ def bind(
         session.without_rule.setdefault(name, current_place())
     if agree := AGREEMENTS.get(name):
         operands = agree(operands, params)
-    with session.comparisons.binding(name, trusted=name in _GUARDED_APART):
+    with session.comparisons.binding(name):
         return stock(primitive, *operands, **params)
 
 
