@@ -32,6 +32,8 @@ class Session:
         self.namespace = {} if namespace is None else namespace
         self.only = only
         self.subjects: list[Subject] = []
+        self.built: list[Any] = []  # models, to examine if the code runs nothing on JAX
+        self.claims: list[Callable[[], bool]] = []  # whether `only` owns the call under way
         self._hooks = ExitStack()
 
     def __enter__(self) -> Session:
@@ -50,7 +52,7 @@ class Session:
         return not self.subjects
 
     def wants(self, name: str | None) -> bool:
-        return self.only is None or name == self.only
+        return self.only is None or name == self.only or any(claim() for claim in self.claims)
 
     def add(self, target: Any, name: str | None) -> Callable[..., Any] | None:
         """Examine something that no hook saw. With fixes, return it fixed, if it is callable."""

@@ -55,6 +55,8 @@ class Blocker:
     detail: str = ""
     offers: tuple[Offer, ...] = ()  # the first is the one recommended
     mended_by: str | None = None
+    variable: str | None = None  # the model variable that it is part of
+    stops: tuple[str, ...] = ()  # the uses of that model that it stops
 
     @property
     def file(self) -> str | None:
@@ -104,9 +106,41 @@ class Run:
 
 
 @dataclass(frozen=True)
+class ModelVariable:
+    """A named part of a model. `operations` are the nodes that compute it from its `parents`."""
+
+    name: str
+    kind: Literal["dim", "data", "free", "observed", "deterministic", "potential"]
+    node: int
+    distribution: str = ""
+    parents: tuple[str, ...] = ()
+    operations: tuple[int, ...] = ()
+    recompiles: Literal["value", "shape", "never"] | None = None  # for a dim or data
+
+
+@dataclass(frozen=True)
+class Use:
+    """Something that is computed from a model, such as its gradient."""
+
+    name: str
+    state: Literal["runs", "mended", "stopped", "not tried"]
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Model:
+    """A diagnosis in the terms of a PyMC model. Parents come before their children."""
+
+    variables: tuple[ModelVariable, ...]
+    uses: tuple[Use, ...] = ()
+    freeze_call: str | None = None  # does for good what the fixes pin and freeze do
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     name: str  # of the function, graph or model
     graph: Graph
     blockers: tuple[Blocker, ...] = ()
     notes: tuple[Note, ...] = ()
     run: Run | None = None
+    model: Model | None = None

@@ -29,9 +29,11 @@ class Axis:
     length: str
     shape_class: ShapeClass
     size: int | None = None
+    dim: str | None = None  # its name in a model
 
     def __str__(self) -> str:
-        return self.length if self.size is None else str(self.size)
+        text = self.length if self.size is None else str(self.size)
+        return text if self.dim in (None, text) else f"{self.dim}={text}"
 
 
 @dataclass(frozen=True)

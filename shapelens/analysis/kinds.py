@@ -42,6 +42,9 @@ MISMATCH = Kind("SL301", "mistake", "The shapes here do not fit, on any backend.
 BAD_INDEX = Kind("SL302", "mistake", "This index is out of range.")
 ASSERTION = Kind("SL303", "mistake", "This check fails.")
 RAGGED = Kind("SL304", "mistake", "Under vmap this needs one value, but each row has its own.")
+RAGGED_DRAWS = Kind(
+    "SL305", "mistake", "This length changes from draw to draw, and a trace needs one shape."
+)
 
 STOCK_WRONG = Kind("SL401", "wrong-result", "PyTensor's JAX mode gives a wrong result here.")
 DISAGREEMENT = Kind("SL402", "wrong-result", "The result on JAX differs from the reference.")

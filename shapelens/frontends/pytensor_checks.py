@@ -44,6 +44,13 @@ class Checker:
             return refusal
         return None
 
+    def is_finite(self, values: Sequence[Any]) -> bool:
+        """Whether the reference runs this call, and gives neither NaN nor infinity."""
+        try:
+            return all(np.isfinite(_dense(result)).all() for result in self._reference(values))
+        except (NotImplementedError, OutOfTime, Refused):
+            return False
+
     def check(
         self, values: Sequence[Any], results: Sequence[Any], survey: Survey
     ) -> tuple[Check, Refused | None]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -48,6 +48,10 @@ class FunctionSubject:
         self._has_tried = False
         self._checked: set[Hashable] = set()
         self._admitted: set[Hashable] = set()
+        # Given a call that was checked, others of the same shapes to check as well.
+        self.nearby: Callable[[Sequence[Any]], Iterable[Sequence[Any]]] = lambda values: ()
+        # Samplers wrap or swallow the errors of their callbacks.
+        self.last_blocker: Blocker | None = None
 
     def __call__(self, *values: Any) -> tuple[Any, ...]:
         # PyTensor declares each dtype, whatever JAX's setting is.
@@ -62,7 +66,8 @@ class FunctionSubject:
         """Learn what a call would reveal. Nothing is updated, since only a `Function` does that."""
         wanted = sum(not spec.shared for spec in self._maker.inputs)
         if len(arguments or ()) > wanted:
-            raise TargetError(f"{self.name} takes {wanted} arguments, not {len(arguments or ())}.")
+            takes = f"{wanted} argument{'s' * (wanted != 1)}"
+            raise TargetError(f"{self.name} takes {takes}, not {len(arguments or ())}.")
         values = pipeline.argument_values(self._maker, arguments or ())
         self._has_tried = True
         if arguments or not self._findings.has_call:
@@ -96,6 +101,12 @@ class FunctionSubject:
         while error is not None and getattr(error, "subject_id", None) != id(self):
             error = error.__cause__
         return error is not None
+
+    @property
+    def frozen_inputs(self) -> list[Any] | None:
+        """The inputs whose values the last compilation holds; None before any has run."""
+        compiler = self.__dict__.get("_compiler")
+        return compiler.frozen_inputs() if compiler and compiler.has_succeeded else None
 
     @cached_property
     def _compiler(self) -> Compiler:
@@ -143,7 +154,15 @@ class FunctionSubject:
         if self.options.check and compiler.plan not in self._checked:
             self._verify(values, results)
             self._checked.add(compiler.plan)
+            for others in filter(self._checker.is_finite, self.nearby(values)):
+                self._verify(others, self._run_nearby(others))
         return results
+
+    def _run_nearby(self, values: Sequence[Any]) -> list[Any]:
+        try:
+            return self._compiler.run(values, lambda: False)
+        except TROUBLES as trouble:
+            raise self._failed(trouble, values, can_run=True) from None
 
     def _verify(self, values: Sequence[Any], results: Sequence[Any]) -> None:
         self._check, refusal = self._checker.check(values, results, self._findings.survey)
@@ -166,11 +185,13 @@ class FunctionSubject:
         return self._blocked(self._findings.add_trouble(trouble))
 
     def _describe(self, failure: Failure) -> str:
-        return f"{self.name}: {self._findings.add_guard(failure)}"
+        self.last_blocker = self._findings.add_guard(failure)
+        return f"{self.name}: {self.last_blocker}"
 
     def _blocked(
         self, blocker: Blocker, more: int = 0, like: Refused | None = None
     ) -> BlockedError:
+        self.last_blocker = blocker
         others = f" ({more} more in its report.)" if more else ""
         remedy = ""
         if blocker.offers and not blocker.mended_by:

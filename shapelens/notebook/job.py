@@ -52,6 +52,8 @@ class Job:
                     value, error = await self.cell.run(self.shell)
                 if error is None and session.is_empty:
                     value = self._add_target(session, value)
+                    for model in session.built if session.is_empty else ():
+                        session.add(model, None)
         except BaseException as raised:
             error = raised
         explained = isinstance(error, Exception) and session.stopped(error)

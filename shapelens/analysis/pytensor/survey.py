@@ -14,7 +14,7 @@ from shapelens.analysis import kinds
 from shapelens.analysis.graph import Graph, ShapeClass
 from shapelens.analysis.lengths import Dependence
 from shapelens.analysis.pytensor import naming
-from shapelens.analysis.pytensor.facts import input_axes, root_fact
+from shapelens.analysis.pytensor.facts import Fact, input_axes, root_fact
 from shapelens.analysis.pytensor.walk import Found, Scope, Walk
 from shapelens.analysis.sites import Root, Site, Source
 from shapelens.capture.program import Program
@@ -72,6 +72,10 @@ class Survey:
         """Every node, those of inner graphs too, with the expression that it came from."""
         return self._walk.visited
 
+    @property
+    def outputs(self) -> list[Fact]:
+        return self._outputs
+
     def sites_behind(self, position: Position | None) -> list[Site]:
         """The sites at `position`, and those whose lengths pass through it."""
         return [found.site for found in self._behind(position)]
@@ -99,6 +103,11 @@ class Survey:
 
     def site_positions(self, kind: kinds.Kind | None = None) -> list[Position | None]:
         return [found.position for found in self._walk.found if kind in (None, found.site.kind)]
+
+    @property
+    def mismatches(self) -> list[int]:
+        """The elementwise nodes whose operands do not fit in the captured call."""
+        return self._walk.mismatches
 
     def nodes_at(self, position: Position | None) -> list[int]:
         return self._walk.spots[position].nodes

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import jax
+from pytensor.graph.traversal import graph_inputs
 
 from shapelens.analysis.pytensor.survey import Survey
 from shapelens.analysis.sites import Site, node_name
@@ -82,6 +83,13 @@ class Compiler:
             return executable.inline(arguments, describe)
 
         return self._with_plans(plans.after_overhang(self._first), run, lambda: True)
+
+    def frozen_inputs(self) -> list[Any]:
+        """The inputs of which the current plan has made a value constant."""
+        frozen = self._frozen.get(self.plan)
+        read = set(graph_inputs(frozen.variables if frozen else []))
+        places = sorted(self.plan.frozen_sizes | self.plan.frozen_masks)
+        return [self._program.fgraph.inputs[i] for i in places if self._fgraph.inputs[i] in read]
 
     def _with_plans(
         self, plan: Plan, attempt: Callable[[Plan], Any], is_mistake: Callable[[], bool]
