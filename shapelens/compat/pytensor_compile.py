@@ -40,6 +40,7 @@ STOCK_ONLY_REWRITES = (
 # which no bound or fixed length can be proved.
 OBSCURING_REWRITES = (
     "ShapeOpt",
+    "local_shape_to_shape_i",
     "scan_pushout",
     "local_subtensor_merge",
     "local_subtensor_merge_slice",

@@ -37,6 +37,8 @@ Gemv = _find("Gemv", "tensor.blas", "tensor.blas.gemv")
 Ger = _find("Ger", "tensor.blas", "tensor.blas.ger")
 Dot22 = _find("Dot22", "tensor.blas", "tensor.blas.gemm")
 Dot22Scalar = _find("Dot22Scalar", "tensor.blas", "tensor.blas.gemm")
+Solve = _find("Solve", "tensor.linalg.solvers.general", "tensor.slinalg")
+Eigh = _find("Eigh", "tensor.linalg.decomposition.eigen", "tensor.nlinalg")
 
 READS = (subtensor.Subtensor, subtensor.AdvancedSubtensor, AdvancedSubtensor1)
 WRITES = (subtensor.IncSubtensor, subtensor.AdvancedIncSubtensor, AdvancedIncSubtensor1)
@@ -81,6 +83,15 @@ def is_shape_tuple(op: Any) -> bool:
 def wraps_blockwise(op: Any) -> bool:
     """Whether `op` is the OpFromGraph in which stock JAX mode hides a Blockwise."""
     return type(op).__name__ == "JAXBlockwise"
+
+
+def symmetric_triangle(op: Any) -> str | None:
+    """ "lower" or "upper", if `op` reads only that triangle of a matrix it takes as symmetric."""
+    if isinstance(op, Eigh):
+        return "lower" if getattr(op, "lower", getattr(op, "UPLO", "") == "L") else "upper"
+    if isinstance(op, Solve) and op.assume_a in ("sym", "her", "pos"):
+        return "lower" if op.lower else "upper"
+    return None
 
 
 def branches_of(op: Any) -> tuple[OpFromGraph, OpFromGraph]:

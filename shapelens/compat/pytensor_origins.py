@@ -56,7 +56,7 @@ def _origin_on_stack(frame: FrameType | None) -> Origin | None:
         name = frame.f_code.co_name
         if name in _BUILDER_NAMES and (origin := _inherited(frame, name)):
             return origin
-        if is_user_frame(frame):
+        if is_user_frame(frame) and name != "make_node":  # for their own Op, blame its use
             return position_of(frame), False
         if name in _COMPILERS:
             return None

@@ -71,6 +71,15 @@ class Checker:
                 return Check("skipped", f"{reference.NAME} could not run this call."), None
             return Check("differs", f"{reference.NAME} refuses this call."), error
 
+        # A few Ops, such as cumsum, return a wider type than they declare on the Python backend.
+        declared = (getattr(output.type, "dtype", None) for output in self._program.fgraph.outputs)
+        results = [
+            np.asarray(ours, theirs.dtype)
+            if isinstance(theirs, np.ndarray) and theirs.dtype != dtype
+            else ours
+            for ours, theirs, dtype in zip(results, expected, declared, strict=True)
+        ]
+
         def comparable(outputs: Sequence[Any]) -> list[Any]:
             return [0 if index in random_shapes else _dense(x) for index, x in enumerate(outputs)]
 

@@ -15,7 +15,7 @@ from shapelens.analysis.pytensor.stock import summary
 from shapelens.analysis.pytensor.survey import Survey
 from shapelens.analysis.sites import Site, blocker_at
 from shapelens.backend.executable import GuardFailed
-from shapelens.backend.guards import Failure, NoRule, Refusal
+from shapelens.backend.guards import Failure, NoBound, NoRule, Refusal
 from shapelens.backend.pytensor import transfer
 from shapelens.backend.pytensor.compiler import Compiler, Trouble, position_of
 from shapelens.backend.pytensor.reference import Refused
@@ -23,6 +23,7 @@ from shapelens.backend.pytensor.values import NodeFailed
 from shapelens.capture.origins import position_of_node
 from shapelens.capture.program import Program
 from shapelens.capture.source import Position
+from shapelens.fixes.offers import OWN_VERSION
 from shapelens.frontends.pytensor_stock_blockers import Blamed, StockBlockers, StockGraph
 from shapelens.options import FIXES, Options
 
@@ -85,6 +86,8 @@ class Findings:
         position = position_of(trouble)
         if isinstance(trouble, GuardFailed) and trouble.failure.category == "bound":
             return self.add_guard(trouble.failure)
+        if isinstance(trouble, NoBound) and self._allows("masked"):
+            return self._add(kinds.NO_BOUND, position, "State one with --bound N, or bound=N.")
         behind = {site.location for site in self.survey.sites_behind(position)}
         unmended = [b for b in self.stock.found if not any(map(self._allows, b.blocker.fixes))]
         for blamed in unmended:
@@ -95,7 +98,7 @@ class Findings:
         if not isinstance(trouble, Refusal):
             error = getattr(trouble, "error", trouble)
             return self._add(kinds.STOCK_FAILS, position, summary(error))
-        if unmended:
+        if unmended and not self._allows("masked"):
             return unmended[0].blocker
         return self._add(kinds.NO_BOUND, position, str(trouble))
 
@@ -109,6 +112,10 @@ class Findings:
             if blamed.position in stuck
             else replace(blamed.blocker, mended_by=self._mender(blamed, compiler))
             for blamed in (*self.stock.found, *crash)
+            # Another backend's rewrites leave Ops, such as Gemm, that the user never wrote.
+            if self.is_as_written
+            or blamed.blocker.offers != (OWN_VERSION,)
+            or blamed.site.kind is not kinds.NO_JAX_VERSION
         ]
 
     def diagnosis(self, name: str, compiler: Compiler | None, check: Check) -> Diagnosis:
@@ -145,7 +152,7 @@ class Findings:
 
     def _add_mistake(self, kind: kinds.Kind, position: Position | None, detail: str) -> Blocker:
         blocker = self._add(kind, position, detail)
-        explained = explain_mistake(blocker, self.survey.graph, self.survey.nodes_at(position))
+        explained = explain_mistake(blocker, self.survey, position)
         self._from_calls[kind.code, position] = explained
         return explained
 

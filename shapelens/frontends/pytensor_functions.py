@@ -52,6 +52,7 @@ def watch(session: Session) -> Iterator[None]:
         frame = sys._getframe()
         if session.wants(name := _assigned(frame)):
             subject.name = name or subject.given_name or _expression(frame) or subject.name
+            subject.is_reported = True
             session.subjects.append(subject)
 
     tokens = _session.set(session), listener.set(collect)

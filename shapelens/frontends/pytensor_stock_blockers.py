@@ -14,13 +14,14 @@ from shapelens.analysis import kinds
 from shapelens.analysis.findings import Blocker, Offer
 from shapelens.analysis.pytensor import stock
 from shapelens.analysis.pytensor.stock import StockFailure
-from shapelens.analysis.pytensor.stock_faults import fault_in
+from shapelens.analysis.pytensor.stock_faults import doubt_about, fault_in
 from shapelens.analysis.pytensor.survey import Survey
 from shapelens.analysis.sites import Site, blocker_at
 from shapelens.backend.pytensor.rewriting import Rewriter
 from shapelens.backend.pytensor.rules.table import has_own_rule
 from shapelens.capture.program import Program
 from shapelens.capture.source import Position
+from shapelens.fixes.check import compare
 from shapelens.fixes.edits import edits_for
 from shapelens.fixes.offers import OWN_VERSION, offers_for
 
@@ -83,6 +84,21 @@ class StockBlockers:
                 return self._blamed(failure.position, site, (OWN_VERSION,))
         return None
 
+    def compare_results(self, values: Sequence[Any], right: Sequence[Any]) -> None:
+        """Run stock JAX mode, if an Op here is wrong for some values, and add what it errs on."""
+        operations = self.survey.operations
+        doubts = [(place, doubt) for node, place in operations if (doubt := doubt_about(node))]
+        if not doubts or self.found or self.crash or self.survey.random_outputs()[0]:
+            return
+        results = stock.stock_results(self._graph.fgraph, values)
+        alike = [
+            np.asarray(a).astype(np.asarray(b).dtype) for a, b in zip(results, right, strict=True)
+        ]
+        if compare(alike, right, "").status == "differs":
+            for position, doubt in dict(doubts).items():
+                site = self.survey.site_at(kinds.STOCK_WRONG, position, doubt)
+                self.found.append(self._blamed(position, site, (OWN_VERSION,)))
+
     def _limits(self) -> dict[Position | None, Site]:
         survey = self.survey
         failures = [failure for failure in self._failures if failure.error is None]
@@ -112,7 +128,8 @@ class StockBlockers:
         branches = [StockFailure(p, "IfElse") for p in self.survey.site_positions(kinds.BRANCHES)]
         if (modelled := self._graph.modelled_failures + branches) or first is None:
             return modelled
-        return [replace(first, error=None) if first.is_about_tracing else first]
+        needs_size = first.is_about_tracing and self.survey.sets_a_size(first.position)
+        return [replace(first, error=None) if needs_size else first]
 
     def _offers(self, site: Site) -> tuple[Offer, ...]:
         scalars = {

@@ -46,6 +46,7 @@ class FunctionSubject:
         self._checker = Checker(program)
         self._check = NOT_CHECKED
         self._has_tried = False
+        self.is_reported = False  # if no one will read a report, stock JAX mode is of no interest
         self._checked: set[Hashable] = set()
         self._admitted: set[Hashable] = set()
         # Given a call that was checked, others of the same shapes to check as well.
@@ -69,7 +70,7 @@ class FunctionSubject:
             takes = f"{wanted} argument{'s' * (wanted != 1)}"
             raise TargetError(f"{self.name} takes {takes}, not {len(arguments or ())}.")
         values = pipeline.argument_values(self._maker, arguments or ())
-        self._has_tried = True
+        self._has_tried = self.is_reported = True
         if arguments or not self._findings.has_call:
             self._findings.see(values, is_call=all(value is not None for value in values))
         if any(value is None for value in values):
@@ -154,9 +155,17 @@ class FunctionSubject:
         if self.options.check and compiler.plan not in self._checked:
             self._verify(values, results)
             self._checked.add(compiler.plan)
+            if self.is_reported and not self._checked:
+                self._compare_stock(values, results)
             for others in filter(self._checker.is_finite, self.nearby(values)):
                 self._verify(others, self._run_nearby(others))
         return results
+
+    def _compare_stock(self, values: Sequence[Any], results: Sequence[Any]) -> None:
+        self._findings.stock.compare_results(values, results)
+        if not self.options.fixes and (blockers := self._findings.blockers()):
+            self._admitted.clear()
+            raise self._blocked(blockers[0], len(blockers) - 1)
 
     def _run_nearby(self, values: Sequence[Any]) -> list[Any]:
         try:

@@ -9,21 +9,23 @@ from dataclasses import replace
 from shapelens.analysis import kinds
 from shapelens.analysis.findings import Blocker, Cause
 from shapelens.analysis.graph import Graph, Node
+from shapelens.analysis.pytensor.survey import Survey
 from shapelens.analysis.sites import node_name
+from shapelens.capture.source import Position
 
 Operand = tuple[str, tuple[int, ...]]  # a name, and a shape
 
 
-def explain_mistake(blocker: Blocker, graph: Graph, candidates: Sequence[int]) -> Blocker:
-    """`candidates` are the nodes that the blamed expression built."""
+def explain_mistake(blocker: Blocker, survey: Survey, position: Position | None) -> Blocker:
+    graph, candidates = survey.graph, survey.nodes_at(position)
     if blocker.code == kinds.ASSERTION.code or not candidates:
         return blocker
-    nodes = [graph.nodes[index] for index in candidates]
     if blocker.code == kinds.BAD_INDEX.code:
-        suspects = [node for node in nodes if "[" in node.label]
+        suspects = [node for node in candidates if "[" in graph.nodes[node].label]
     else:
-        suspects = [node for node in nodes if _disagree(_arrays(graph, node))]
-    culprit = suspects[0] if suspects else nodes[-1]
+        # Rewrites merge sums and products, so the first mismatch can be further up.
+        suspects = sorted(_with_ancestors(graph, candidates).intersection(survey.mismatches))
+    culprit = graph.nodes[suspects[0] if suspects else candidates[-1]]
     arrays = _arrays(graph, culprit)
     if blocker.code == kinds.BAD_INDEX.code:
         hint = _index_hint(blocker.detail)
@@ -37,6 +39,7 @@ def explain_mistake(blocker: Blocker, graph: Graph, candidates: Sequence[int]) -
     return replace(
         blocker,
         node=culprit.id,
+        location=culprit.location or blocker.location,
         type_text="",
         cause=tuple(causes),
         path=tuple(sorted({culprit.id, *(array.id for array in arrays)})),
@@ -57,9 +60,12 @@ def _shape_text(node: Node) -> str:
     return f"({', '.join(map(str, node.axes))}{',' * (len(node.axes) == 1)})"
 
 
-def _disagree(arrays: Sequence[Node]) -> bool:
-    trailing = zip(*((_shape(array) or ())[::-1] for array in arrays), strict=False)
-    return any(len(set(lengths) - {1}) > 1 for lengths in trailing)
+def _with_ancestors(graph: Graph, nodes: Sequence[int]) -> set[int]:
+    found = set(nodes)
+    for node in reversed(graph.nodes):
+        if node.id in found:
+            found.update(node.inputs)
+    return found
 
 
 def _shape_hint(is_product: bool, operands: Sequence[Operand]) -> str:

@@ -48,6 +48,13 @@ def broadcast(shapes: Shapes) -> list[Length]:
     ]
 
 
+def is_mismatch(node: Any, inputs: Sequence[Fact]) -> bool:
+    if not isinstance(node.op, Elemwise) or len(inputs) < 2:
+        return False
+    axes = zip(*(fact.axes for fact in inputs), strict=True)
+    return any(len({a.value for a in meeting if a != ONE} - {None}) > 1 for meeting in axes)
+
+
 @output_shapes.register(Elemwise)
 def _elemwise(op: Any, node: Any, inputs: Sequence[Fact]) -> Shapes:
     return [broadcast([fact.axes for fact in inputs])] * len(node.outputs)

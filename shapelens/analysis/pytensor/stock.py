@@ -59,30 +59,46 @@ class StockFailure:
 
 def traced_failure(fgraph: Any, values: Sequence[Any]) -> StockFailure | None:
     """The first failure of an abstract run. It allocates nothing."""
-    static = _static_inputs(fgraph)
-    failures = []
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            jax.eval_shape(_stock_program(fgraph, values), *map(_abstract, fgraph.inputs, values))
+    except _NodeFailed as failed:
+        node, error = failed.args
+        failure = StockFailure(position_of_node(node), _name(node), summary(error))
+        return replace(failure, is_about_tracing=isinstance(error, _TOO_EARLY))
+    return None
 
-    def run(*arguments: Any) -> None:
-        known = dict(zip(fgraph.inputs, arguments, strict=True))
-        known.update({v: int(x) for v, x in zip(fgraph.inputs, values, strict=True) if v in static})
+
+def stock_results(fgraph: Any, values: Sequence[Any]) -> list[Any]:
+    """What stock JAX mode returns, for a graph that it can trace and that draws nothing."""
+    return jax.jit(_stock_program(fgraph, values))(*values)
+
+
+class _NodeFailed(Exception):
+    pass
+
+
+def _stock_program(fgraph: Any, values: Sequence[Any]) -> Callable[..., list[Any]]:
+    static = _static_inputs(fgraph)
+    # Outside the trace, as in stock JAX mode, so that constants stay concrete.
+    fixed = {v: stock.jax_typify(v.data) for v in fgraph.variables if isinstance(v, Constant)}
+    fixed.update({v: int(x) for v, x in zip(fgraph.inputs, values, strict=True) if v in static})
+
+    def run(*arguments: Any) -> list[Any]:
+        known = {**dict(zip(fgraph.inputs, arguments, strict=True)), **fixed}
         for node in fgraph.toposort():
             try:
-                inputs = [
-                    stock.jax_typify(v.data) if isinstance(v, Constant) else known[v]
-                    for v in node.inputs
-                ]
-                results = stock.stock_function(node)(*inputs)
+                with jax.ensure_compile_time_eval():
+                    function = stock.stock_function(node)
+                results = function(*(known[variable] for variable in node.inputs))
                 results = results if len(node.outputs) > 1 else [results]
                 known.update(zip(node.outputs, results, strict=True))
             except Exception as error:
-                failure = StockFailure(position_of_node(node), _name(node), summary(error))
-                failures.append(replace(failure, is_about_tracing=isinstance(error, _TOO_EARLY)))
-                return
+                raise _NodeFailed(node, error) from None
+        return [known[output] for output in fgraph.outputs]
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        jax.eval_shape(run, *map(_abstract, fgraph.inputs, values))
-    return failures[0] if failures else None
+    return run
 
 
 def modelled_failures(fgraph: Any, body_of: BodyOf) -> list[StockFailure]:

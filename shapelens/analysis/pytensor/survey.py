@@ -109,6 +109,10 @@ class Survey:
         """The elementwise nodes whose operands do not fit in the captured call."""
         return self._walk.mismatches
 
+    def sets_a_size(self, position: Position | None) -> bool:
+        spot = self._walk.spots[position]
+        return bool(spot.sites or spot.per_shape)
+
     def nodes_at(self, position: Position | None) -> list[int]:
         return self._walk.spots[position].nodes
 

@@ -128,9 +128,23 @@ def _reduce(op: Any, node: Any, inputs: Sequence[Fact], output: Fact) -> Fact:
     return replace(output, text=f"{type(op).__name__.lower()}({inputs[0].text})")
 
 
+def _fused(body: Any, inputs: Sequence[Fact], output: Fact) -> Fact:
+    """Arithmetic that another backend's rewrites have fused into one Op."""
+    known = {variable: fact.scalar for variable, fact in zip(body.inputs, inputs, strict=True)}
+    for node in body.toposort():
+        name = type(node.op).__name__
+        if name not in _ARITHMETIC or not all(map(is_integer, node.inputs)):
+            return output
+        terms = (known[v] if v in known else Length(int(v.data)) for v in node.inputs)
+        known[node.outputs[0]] = _ARITHMETIC[name](*terms)
+    return replace(output, entry=known.get(body.outputs[0]))
+
+
 @with_value.register(Elemwise)
 def _elemwise(op: Any, node: Any, inputs: Sequence[Fact], output: Fact) -> Fact:
     name = type(op.scalar_op).__name__
+    if name == "Composite" and is_integer(node.outputs[0]) and len(node.outputs) == 1:
+        return _fused(op.scalar_op.fgraph, inputs, output)
     if name == "Second":  # as in `zeros_like`, which reads only the shape
         return replace(output, dependence=inputs[1].dependence | output.shape_dependence)
     if name in _COMPARISONS:

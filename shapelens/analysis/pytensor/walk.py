@@ -20,8 +20,15 @@ from shapelens.analysis.kinds import Kind
 from shapelens.analysis.lengths import NOTHING, Dependence, Length, union
 from shapelens.analysis.pytensor import inner_graphs, naming, site_rules
 from shapelens.analysis.pytensor.controls import controls
-from shapelens.analysis.pytensor.facts import Fact, constant_fact, facts_for, set_by, static_shape
-from shapelens.analysis.pytensor.shape_rules import Shapes, output_shapes
+from shapelens.analysis.pytensor.facts import (
+    Fact,
+    constant_fact,
+    facts_for,
+    is_integer,
+    set_by,
+    static_shape,
+)
+from shapelens.analysis.pytensor.shape_rules import Shapes, is_mismatch, output_shapes
 from shapelens.analysis.pytensor.value_rules import PASS_THROUGH, with_value
 from shapelens.analysis.sites import Root, Site
 from shapelens.capture.origins import fill_origins, origin_of
@@ -54,7 +61,7 @@ class Scope:
 
     cluster: int | None = None
     owner: int | None = None
-    origin: Any = None
+    origin: Any = None  # of the operation being visited, or else of the one that holds the graph
 
     @property
     def position(self) -> Position | None:
@@ -69,6 +76,7 @@ class Walk:
         self.found: list[Found] = []
         self.spots: dict[Position | None, Spot] = defaultdict(Spot)
         self.visited: list[tuple[Any, Position | None]] = []
+        self.mismatches: list[int] = []
         self.locate = cache(Location.at)
 
     def graph(self, fgraph: Any, inputs: Sequence[Fact], scope: Scope) -> list[Fact]:
@@ -95,6 +103,8 @@ class Walk:
         used: Sequence[bool] = (),
     ) -> list[Fact]:
         origin = scope.origin if scope.owner is not None else origin_of(node.outputs[-1])
+        if origin and scope.origin and scope.origin[1]:
+            origin = origin[0], True  # a gradient's loop holds a copy of the user's
         position = origin[0] if origin else None
         self.visited.append((node, position))
         scope = replace(scope, origin=origin)
@@ -114,6 +124,8 @@ class Walk:
         label = naming.label_of(node, inputs)
         parents = tuple(dict.fromkeys(f.node for f in sources if f.node is not None))
         spot.nodes.append(len(self.nodes))
+        if is_mismatch(node, inputs):
+            self.mismatches.append(len(self.nodes))
         return [
             self.add_node(output, fact, "operation", label, name, parents, scope)
             if is_used or not any(used)
@@ -139,6 +151,8 @@ class Walk:
             return replace(fact, node=scope.owner)
         origin = origin_of(variable) or scope.origin
         fact = replace(fact, node=len(self.nodes), text=name or fact.text)
+        if is_integer(variable) and fact.entry is None and fact.dependence is not NOTHING:
+            fact = replace(fact, entry=fact.scalar)  # one symbol for all its uses, so it can cancel
         self.facts.append(fact)
         self.nodes.append(
             Node(

@@ -12,8 +12,11 @@ from pytensor.graph.destroyhandler import DestroyHandler
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.link.jax.linker import JAXLinker
+from pytensor.raise_op import CheckAndRaise
+from pytensor.scan.op import Scan
 from pytensor.tensor.basic import ARange
 from pytensor.tensor.math import Sum
+from pytensor.tensor.subtensor import Subtensor
 
 from shapelens.analysis.pytensor.stock_faults import lone_mask
 from shapelens.capture.origins import KeepOrigins, fill_origins, origin_of
@@ -33,7 +36,7 @@ class Rewriter:
         if has_run_time_lengths:
             query = query.excluding(*pipeline.OBSCURING_REWRITES)
         own = in2out(_sum_under_mask, _scalar_under_mask, _count_float_range)
-        return cls(query.register((own, 100)))
+        return cls(query.register((in2out(_last_step), 0), (own, 100)))
 
     def graph(self, fgraph: Any) -> Any:
         with recording.held():
@@ -85,6 +88,32 @@ def _scalar_under_mask(fgraph: Any, node: Any) -> list[Any] | None:
     value = value.squeeze() if value.ndim else value
     written = value if node.op.set_instead_of_inc else array + value
     return [pt.where(_spread(mask, array), written.astype(array.dtype), array)]
+
+
+@node_rewriter([Subtensor])
+def _last_step(fgraph: Any, node: Any) -> list[Any] | None:
+    """Read `steps[-1]` straight from a Scan's buffer, so that PyTensor drops the rest of it."""
+    steps = node.inputs[0].owner
+    if _constant_index(node) != (-1,) or steps is None or not isinstance(steps.op, Subtensor):
+        return None
+    loop = steps.inputs[0].owner
+    if (
+        loop is None
+        or not isinstance(loop.op, Scan)
+        or steps.inputs[0].index >= len(loop.op.info.tap_array)
+    ):
+        return None
+    taps = loop.op.info.tap_array[steps.inputs[0].index]
+    if _constant_index(steps) != (slice(-min(taps), None),):
+        return None
+    has_steps = CheckAndRaise(IndexError, "A loop that takes no steps has no last value.")
+    return [has_steps(steps.inputs[0][-1], loop.inputs[0] > 0)]
+
+
+def _constant_index(node: Any) -> tuple[Any, ...] | None:
+    if not all(isinstance(variable, Constant) for variable in node.inputs[1:]):
+        return None
+    return ops.index_of(node.op, [None, *(int(variable.data) for variable in node.inputs[1:])])
 
 
 @node_rewriter([ARange])

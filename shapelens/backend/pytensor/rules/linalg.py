@@ -1,4 +1,4 @@
-"""Products and convolutions."""
+"""Products, convolutions, and what the stock versions of solvers leave out."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from pytensor.tensor.math import Dot
 from pytensor.tensor.signal.conv import Convolve1d
 
 from shapelens.backend.pytensor import values
-from shapelens.backend.pytensor.rules.table import rule
+from shapelens.backend.pytensor.rules.table import rule, run_stock
 from shapelens.backend.pytensor.values import as_array
 from shapelens.compat import pytensor_ops as ops
 
@@ -28,6 +28,22 @@ def _convolve(op: Any, node: Any, signal: Any, kernel: Any, is_full: Any) -> Any
     signal, kernel = (as_array(value).astype(node.outputs[0].dtype) for value in (signal, kernel))
     mode = "full" if values.as_setting(is_full, "The mode of this convolution") else "valid"
     return jnp.convolve(signal, kernel, mode, precision="highest")
+
+
+@rule(ops.Solve, ops.Eigh)
+def _from_one_triangle(op: Any, node: Any, *inputs: Any) -> Any:
+    """SciPy reads one triangle of a symmetric matrix, and JAX reads both."""
+    arrays = [as_array(value) for value in inputs]
+    if triangle := ops.symmetric_triangle(op):
+        for index in range(len(arrays) if isinstance(op, ops.Eigh) else 1):
+            matrix = arrays[index]
+            values.same_length(*matrix.shape, "A matrix of {} by {} is not square.")
+            rows, columns = jnp.indices(matrix.shape, sparse=True)
+            mirror = matrix.T if getattr(op, "assume_a", "") == "sym" else matrix.T.conj()
+            is_read = rows >= columns if triangle == "lower" else rows <= columns
+            arrays[index] = jnp.where(is_read, matrix, mirror)
+    results = run_stock(node, arrays)
+    return results if len(node.outputs) > 1 else results[0]
 
 
 # The BLAS Ops appear only in a function that was compiled for the C backend.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import singledispatch
 from typing import TYPE_CHECKING, Any
 
+import jax
 from pytensor.scalar.basic import ScalarOp
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RandomVariable
@@ -46,6 +47,8 @@ def has_own_rule(op: Any) -> bool:
 
 
 def run_stock(node: Any, inputs: Sequence[Any]) -> Sequence[Any]:
-    arguments = [stock.jax_typify(x) if is_known(x) else as_array(x) for x in inputs]
+    with jax.ensure_compile_time_eval():  # as in stock JAX mode, constants stay concrete
+        constants = [stock.jax_typify(x) if is_known(x) else None for x in inputs]
+    arguments = [c if is_known(x) else as_array(x) for c, x in zip(constants, inputs, strict=True)]
     result = stock.stock_function(node)(*arguments)
     return result if len(node.outputs) > 1 else [result]
