@@ -22,6 +22,7 @@ __all__ = [
     "Report",
     "ShapeLensError",
     "diagnose",
+    "explain",
     "fixing",
     "jit",
     "last_reports",
@@ -41,6 +42,16 @@ def diagnose(target: Any, *example_args: Any) -> Report:
     from shapelens.frontends import examine
 
     return Report(examine(target, example_args or None, None, Options())[0])
+
+
+def explain(code: str) -> str:
+    """The catalogue's page on a blocker code. It prints as text, and renders in a notebook.
+
+    >>> shapelens.explain("SL102")
+    """
+    from shapelens import catalogue
+
+    return catalogue.page(code)
 
 
 def mode(
