@@ -148,16 +148,18 @@ class ExecutableCache:
 
     def summary(self, fixes: tuple[str, ...], check: Check) -> Run | None:
         """What the calls so far have cost, or None if none has run."""
-        if self.latest is None or not self.latest.device_name:
+        # One that ran only under an outer transformation has no device or time of its own.
+        latest = next((e for e in reversed(self._entries.values()) if e.device_name), None)
+        if latest is None:
             return None
-        on_gpu = self.latest.device_name.startswith("gpu")
+        on_gpu = latest.device_name.startswith("gpu")
         seconds = sum(entry.compile_seconds for entry in self._entries.values())
         return Run(
             fixes=fixes,
-            device=self.latest.device_name,
+            device=latest.device_name,
             compilations=self._compilations,
             compile_seconds=self._dropped_seconds + seconds,
-            run_seconds=self.latest.run_seconds,
+            run_seconds=latest.run_seconds,
             check=check,
-            lowers_for_cuda=None if on_gpu else self.latest.lowers_for_cuda,
+            lowers_for_cuda=None if on_gpu else latest.lowers_for_cuda,
         )
