@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Protocol
 
 from shapelens.errors import TargetError
-from shapelens.frontends import plain_jax, pytensor_functions
+from shapelens.frontends import plain_jax, pymc, pytensor_functions
 from shapelens.options import Options
 from shapelens.report import Subject
 
@@ -30,7 +30,7 @@ class FrontEnd(Protocol):
         """Add a subject for an error that no hook saw coming, if there is one to add."""
 
 
-FRONT_ENDS: tuple[FrontEnd, ...] = (pytensor_functions, plain_jax)
+FRONT_ENDS: tuple[FrontEnd, ...] = (pytensor_functions, pymc, plain_jax)
 
 
 def examine(
@@ -41,5 +41,5 @@ def examine(
             return examined
     raise TargetError(
         f"ShapeLens cannot examine {name or 'this'}, of type {type(target).__name__}: give it a "
-        "PyTensor function or variable, or a JAX function."
+        "PyTensor function or variable, a PyMC model, or a JAX function."
     )

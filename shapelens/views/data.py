@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from shapelens.analysis.findings import Blocker, Cause, Diagnosis, Offer, Run
+from shapelens.analysis.findings import Blocker, Cause, Diagnosis, Model, Offer, Run
 from shapelens.analysis.graph import Axis, Graph, Node
 from shapelens.capture.source import Location
 
@@ -23,6 +23,7 @@ def to_dict(diagnosis: Diagnosis) -> Json:
         "notes": [{"message": note.message, **_place(note.location)} for note in diagnosis.notes],
         "graph": _graph(diagnosis.graph),
         "run": _run(diagnosis.run) if diagnosis.run else None,
+        "model": _model(diagnosis.model) if diagnosis.model else None,
     }
 
 
@@ -53,6 +54,8 @@ def _blocker(blocker: Blocker) -> Json:
         "fixes": list(blocker.fixes),
         "offers": [_offer(offer) for offer in blocker.offers],
         "mended_by": blocker.mended_by,
+        "variable": blocker.variable,
+        "stops": list(blocker.stops),
     }
 
 
@@ -95,7 +98,24 @@ def _node(node: Node) -> Json:
 
 def _axis(axis: Axis) -> Json:
     size = None if axis.size is None else int(axis.size)
-    return {"length": axis.length, "class": axis.shape_class.label, "size": size}
+    return {"length": axis.length, "class": axis.shape_class.label, "size": size, "dim": axis.dim}
+
+
+def _model(model: Model) -> Json:
+    variables = [
+        {
+            "name": variable.name,
+            "kind": variable.kind,
+            "distribution": variable.distribution or None,
+            "node": variable.node,
+            "parents": list(variable.parents),
+            "operations": list(variable.operations),
+            "recompiles": variable.recompiles,
+        }
+        for variable in model.variables
+    ]
+    uses = [{"name": use.name, "state": use.state, "remark": use.remark} for use in model.uses]
+    return {"variables": variables, "uses": uses, "freeze_call": model.freeze_call}
 
 
 def _run(run: Run) -> Json:

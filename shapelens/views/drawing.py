@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from shapelens.analysis.findings import Diagnosis
+from shapelens.analysis.findings import Blocker, Diagnosis
 from shapelens.views import dot, layout
-from shapelens.views.fold import fold
+from shapelens.views.fold import Folded, fold
 
 _SVG = "http://www.w3.org/2000/svg"
 
@@ -26,10 +27,26 @@ class Drawing:
 
 def draw(diagnosis: Diagnosis) -> Drawing:
     """Draw the graph as it is now, that is with any fixes applied. Raises `LayoutError`."""
+    source, folded, blockers = _planned(diagnosis)
+    return _finished(layout.to_svg(source), folded, blockers)
+
+
+def draw_all(diagnoses: Sequence[Diagnosis]) -> list[Drawing]:
+    """As `draw`, in one run of Graphviz."""
+    plans = list(map(_planned, diagnoses))
+    documents = layout.to_svgs([source for source, _, _ in plans])
+    return [_finished(svg, *plan[1:]) for svg, plan in zip(documents, plans, strict=True)]
+
+
+def _planned(diagnosis: Diagnosis) -> tuple[str, Folded, list[Blocker]]:
     graph = (diagnosis.run and diagnosis.run.graph) or diagnosis.graph
     blockers = sorted(diagnosis.blockers, key=lambda blocker: bool(blocker.mended_by))
     folded = fold(graph, blockers)
-    root = _parse(layout.to_svg(dot.source(graph, folded, blockers)))
+    return dot.source(graph, folded, blockers), folded, blockers
+
+
+def _finished(svg: str, folded: Folded, blockers: Sequence[Blocker]) -> Drawing:
+    root = _parse(svg)
     _centre_labels(root)
 
     width, height = map(float, root.attrib["viewBox"].split()[2:])

@@ -12,9 +12,10 @@ from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
-from shapelens.analysis.findings import Blocker, Diagnosis, Note, Offer, Run
-from shapelens.views import excerpt, palette, wording
-from shapelens.views.drawing import Drawing, draw
+from shapelens.analysis.findings import Blocker, Diagnosis, Model, Note, Offer
+from shapelens.analysis.graph import Graph
+from shapelens.views import excerpt, outline, palette, wording
+from shapelens.views.drawing import Drawing, draw, draw_all
 from shapelens.views.layout import LayoutError
 from shapelens.views.wording import NextStep, printable
 
@@ -24,6 +25,7 @@ _SMALLEST_SCALE = 0.75
 _VIEWPORT_PIXELS = 600
 # A loop can compile hundreds of functions.
 _MAX_DRAWINGS = 8
+_MAX_OPENED = 30
 
 Child = Element | str | None
 
@@ -74,26 +76,28 @@ def _report(diagnosis: Diagnosis, drawn: bool) -> Element:
     )
     findings = _tag(
         "div.sl-findings",
-        *map(_blocker, diagnosis.blockers),
+        *(_blocker(blocker, diagnosis) for blocker in diagnosis.blockers),
+        *(_model(diagnosis.model, diagnosis.graph) if diagnosis.model else ()),
         *map(_note, diagnosis.notes),
-        _run(diagnosis.run) if diagnosis.run else None,
+        _facts(wording.run_facts(diagnosis.run)) if diagnosis.run else None,
     )
     parts = [*([findings] if len(findings) else []), *(_figure(diagnosis) if drawn else [])]
     body = _tag("div.sl-body", *parts) if parts else None
     return _tag(f"div.sl-report.{'sl-blocked' if failed else 'sl-mended'}", heading, body)
 
 
-def _blocker(blocker: Blocker) -> Element:
+def _blocker(blocker: Blocker, diagnosis: Diagnosis) -> Element:
     state = f"mended by {blocker.mended_by}" if blocker.mended_by else None
     origin = blocker.library_location and f"built for you in {blocker.library_location}"
     remarks = filter(None, (blocker.location, origin, state or wording.VERDICTS[blocker.verdict]))
-    rows = excerpt.rows(blocker)
+    rows, scope = excerpt.rows(blocker), wording.scope(blocker, diagnosis)
     return _tag(
         f"div.sl-blocker.{'sl-mended' if blocker.mended_by else 'sl-blocked'}",
         _tag("div.sl-message", _tag("b.sl-code", blocker.code), " ", *_prose(blocker.message)),
         _tag("div.sl-faint", " · ".join(map(str, remarks))),
         _tag("div.sl-excerpt", *map(_row, rows)) if rows else None,
         _tag("div", *_prose(blocker.detail)) if blocker.detail else None,
+        _tag("div", *_prose(scope)) if scope else None,
         *(_offer(offer, blocker) for offer in blocker.offers),
     )
 
@@ -127,9 +131,26 @@ def _note(note: Note) -> Element:
     return _tag("div.sl-note", _tag("b", "Note "), *_prose(note.message), place)
 
 
-def _run(run: Run) -> Element:
+def _model(model: Model, graph: Graph) -> Iterator[Element]:
+    if model.uses:
+        yield _facts(wording.use_facts(model))
+    if rows := wording.container_rows(model, graph):
+        yield _tag(
+            "table.sl-containers",
+            _tag("tr", *(_tag("th", heading) for heading in wording.CONTAINER_HEADINGS)),
+            *(
+                _tag("tr", _tag("td", _tag("code", name)), *(_tag("td", cell) for cell in rest))
+                for name, *rest in rows
+            ),
+        )
+    if model.freeze_call:
+        code = _tag("pre", _tag("div", wording.FREEZE_IMPORT), _tag("div", model.freeze_call))
+        yield _tag("div.sl-offer", _tag("div.sl-faint", wording.FREEZE_CALL), code)
+
+
+def _facts(pairs: Sequence[tuple[str, str]]) -> Element:
     facts = _tag("dl.sl-run")
-    for heading, value in wording.run_facts(run):
+    for heading, value in pairs:
         facts.extend([_tag("dt", heading), _tag("dd", *_prose(value))])
     return facts
 
@@ -142,27 +163,62 @@ def _figure(diagnosis: Diagnosis) -> Iterator[Element]:
     if not diagnosis.graph.nodes:
         return
     try:
-        drawing = draw(diagnosis)
+        model = diagnosis.model
+        drawing = draw(outline.outline(diagnosis, model) if model else diagnosis)
     except LayoutError as error:
         yield _tag("div.sl-figure.sl-faint", f"The graph is not drawn. {error}")
         return
+    yield _tag(
+        "div.sl-figure",
+        _viewport(drawing, f"The graph of {diagnosis.name}: {wording.summary(diagnosis)}"),
+        _legend(diagnosis, drawing),
+        *(_variables(diagnosis, model) if model else ()),
+        style=f"--sl-width: {drawing.width * _PIXELS_PER_POINT * _SMALLEST_SCALE:.0f}px",
+    )
+
+
+def _viewport(drawing: Drawing, description: str) -> Element:
     width = drawing.width * _PIXELS_PER_POINT
     fitting = _VIEWPORT_PIXELS / (drawing.height * _PIXELS_PER_POINT)
     largest, smallest = width * min(fitting, 1), width * _SMALLEST_SCALE
     x, y = drawing.focus
     canvas = _tag(
         "div.sl-canvas",
-        _image(drawing, f"The graph of {diagnosis.name}: {wording.summary(diagnosis)}"),
+        _image(drawing, description),
         _tag("span.sl-focus", style=f"left: {x:.1%}; top: {y:.1%}"),
         style=f"max-width: {max(largest, smallest):.0f}px; min-width: {smallest:.0f}px",
     )
     viewport = "div.sl-viewport.sl-scrolls" if largest < smallest else "div.sl-viewport"
-    yield _tag(
-        "div.sl-figure",
-        _tag(viewport, canvas, tabindex="0", style=f"max-height: {_VIEWPORT_PIXELS + 4}px"),
-        _legend(diagnosis, drawing),
-        style=f"--sl-width: {smallest:.0f}px",
-    )
+    return _tag(viewport, canvas, tabindex="0", style=f"max-height: {_VIEWPORT_PIXELS + 4}px")
+
+
+def _variables(diagnosis: Diagnosis, model: Model) -> Iterator[Element]:
+    """A fold for each variable, which opens on its operations. Those with blockers come first."""
+    computed = [variable for variable in model.variables if variable.recompiles is None]
+    computed.sort(key=lambda variable: not outline.blockers_of(variable, diagnosis.blockers))
+    shown = computed[:_MAX_OPENED]
+    if not shown:
+        return
+    try:
+        drawings = draw_all([outline.inside(diagnosis, model, variable) for variable in shown])
+    except LayoutError as error:
+        yield _tag("div.sl-faint", f"The operations are not drawn. {error}")
+        return
+    yield _tag("div.sl-faint.sl-variables", "Open a variable to see its operations.")
+    for variable, drawing in zip(shown, drawings, strict=True):
+        badges = (
+            _tag(f"b.sl-code.{'sl-mended' if blocker.mended_by else 'sl-blocked'}", blocker.code)
+            for blocker in outline.blockers_of(variable, diagnosis.blockers)
+        )
+        name = _tag("code", wording.shape_of(variable, diagnosis.graph))
+        kind = _tag("span.sl-faint", wording.kind_of(variable))
+        yield _tag(
+            "details.sl-variable",
+            _tag("summary", name, " ", kind, " ", *badges),
+            _viewport(drawing, f"The operations of {variable.name}"),
+        )
+    if left := len(computed) - len(shown):
+        yield _tag("div.sl-faint", f"And {wording.counted(left, 'more variable')}.")
 
 
 def _image(drawing: Drawing, description: str) -> Element:

@@ -5,18 +5,27 @@ from __future__ import annotations
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 
 TIMEOUT_SECONDS = 10.0
 
 _BUNDLED_DOT = """
 import sys, pygraphviz
-graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
-sys.stdout.buffer.write(graph.draw(format="svg", prog="dot"))
+for source in sys.stdin.buffer.read().decode().split("\\n\\n"):
+    sys.stdout.buffer.write(pygraphviz.AGraph(string=source).draw(format="svg", prog="dot"))
 """
 
 
 class LayoutError(Exception):
     """Graphviz failed or took too long. The text is one sentence for the user."""
+
+
+def to_svgs(sources: Sequence[str]) -> list[str]:
+    """Several graphs, for the cost of one process. No source may hold a blank line."""
+    documents = to_svg("\n\n".join(source.strip() for source in sources)).split("</svg>")[:-1]
+    if len(documents) != len(sources):
+        raise LayoutError(f"Graphviz drew {len(documents)} of {len(sources)} graphs.")
+    return [f"{document[document.index('<svg') :]}</svg>" for document in documents]
 
 
 def to_svg(dot: str) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from shapelens.analysis.findings import Blocker, Diagnosis, Note, Run
+from shapelens.analysis.findings import Blocker, Diagnosis, Model, Note, Run
+from shapelens.analysis.graph import Graph
 from shapelens.views import excerpt, wording
 from shapelens.views.wording import printable
 
@@ -16,7 +17,8 @@ def render(diagnosis: Diagnosis) -> str:
     """The whole diagnosis. It holds no terminal escapes, whatever the user's names hold."""
     paragraphs = [
         [f"{diagnosis.name}: {wording.summary(diagnosis)}"],
-        *map(_blocker, diagnosis.blockers),
+        *(_blocker(blocker, diagnosis) for blocker in diagnosis.blockers),
+        *(_model(diagnosis.model, diagnosis.graph) if diagnosis.model else ()),
         map(_note, diagnosis.notes),
         _run(diagnosis.run) if diagnosis.run else [],
     ]
@@ -24,7 +26,7 @@ def render(diagnosis: Diagnosis) -> str:
     return "\n\n".join(filter(None, texts))
 
 
-def _blocker(blocker: Blocker) -> Iterator[str]:
+def _blocker(blocker: Blocker, diagnosis: Diagnosis) -> Iterator[str]:
     heading, place = f"{blocker.code}  {blocker.message}", str(blocker.location or "")
     if len(heading) + len(place) + 2 <= _WIDTH:
         yield heading + place.rjust(_WIDTH - len(heading))
@@ -37,6 +39,8 @@ def _blocker(blocker: Blocker) -> Iterator[str]:
         yield f"  Built for you in {blocker.library_location}."
     if blocker.detail:
         yield f"  {blocker.detail}"
+    if scope := wording.scope(blocker, diagnosis):
+        yield f"  {scope}"
     if blocker.mended_by and blocker.mended_by not in blocker.fixes:
         yield f"  Mended by {blocker.mended_by}."
     yield from _offers(blocker)
@@ -59,6 +63,29 @@ def _offers(blocker: Blocker) -> Iterator[str]:
         for edit in wording.offer_edits(offer, blocker):
             yield f"      or edit {edit.location or 'the source'}:"
             yield from (f"        {line}" for line in edit.code.split("\n"))
+
+
+def _model(model: Model, graph: Graph) -> Iterator[list[str]]:
+    yield _table(wording.use_facts(model))
+    if rows := wording.container_rows(model, graph):
+        yield _table([wording.CONTAINER_HEADINGS, *rows])
+    if model.freeze_call:
+        yield [
+            f"  {wording.FREEZE_CALL}",
+            f"    {wording.FREEZE_IMPORT}",
+            f"    {model.freeze_call}",
+        ]
+
+
+def _table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(_columns, column)) for column in zip(*rows, strict=True)]
+    return [
+        "".join(
+            f"  {cell}{' ' * (width - _columns(cell))}"
+            for cell, width in zip(row, widths, strict=True)
+        )
+        for row in rows
+    ]
 
 
 def _note(note: Note) -> str:

@@ -5,7 +5,17 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from shapelens.analysis.findings import Blocker, Diagnosis, Edit, Offer, Run, Verdict
+from shapelens.analysis.findings import (
+    Blocker,
+    Diagnosis,
+    Edit,
+    Model,
+    ModelVariable,
+    Offer,
+    Run,
+    Verdict,
+)
+from shapelens.analysis.graph import Graph
 
 VERDICTS: dict[Verdict, str] = {
     "jax-limit": "a limit of JAX",
@@ -13,6 +23,11 @@ VERDICTS: dict[Verdict, str] = {
     "unsupported": "not supported on JAX",
     "wrong-result": "stock JAX mode gives a wrong result",
 }
+
+CONTAINER_HEADINGS = ("Dim or data", "Kind", "Recompiles")
+FREEZE_CALL = "Without ShapeLens, use this copy of the model, in which these can no longer change:"
+FREEZE_IMPORT = "from pymc.model.transform.optimization import freeze_dims_and_data"
+_KINDS = {"data": "pm.Data", "deterministic": "Deterministic", "potential": "Potential"}
 
 # Control characters, lone surrogates and non-characters: terminals obey them, and XML forbids them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
@@ -83,6 +98,50 @@ def run_facts(run: Run) -> list[tuple[str, str]]:
         ("Compile time", f"{duration(run.compile_seconds)} ({compilations})"),
         ("Run time", f"{duration(run.run_seconds)} (last call)"),
     ]
+
+
+def kind_of(variable: ModelVariable) -> str:
+    if variable.distribution:
+        return f"~ {variable.distribution}{', observed' * (variable.kind == 'observed')}"
+    return _KINDS.get(variable.kind, variable.kind)
+
+
+def shape_of(variable: ModelVariable, graph: Graph) -> str:
+    """Such as `depth[site=4]`, and for a dim `site=4`."""
+    node = graph.nodes[variable.node]
+    if variable.kind == "dim":
+        return f"{variable.name}={node.label}"
+    return f"{variable.name}[{', '.join(map(str, node.axes))}]" if node.axes else variable.name
+
+
+def scope(blocker: Blocker, diagnosis: Diagnosis) -> str:
+    """Where in a model a blocker is, and what it stops. Empty for other programs."""
+    variables = diagnosis.model.variables if diagnosis.model else ()
+    owners = (v for v in variables if v.name == blocker.variable)
+    sentences = [f"In `{shape_of(owner, diagnosis.graph)}`." for owner in owners]
+    if blocker.stops:
+        verb = "Unmended, it stops" if blocker.mended_by else "It stops"
+        sentences.append(f"{verb} {', '.join(blocker.stops)}.")
+    return " ".join(sentences)
+
+
+def use_facts(model: Model) -> list[tuple[str, str]]:
+    return [
+        (use.name, f"{use.state}{':' * (use.state == 'not tried')} {use.remark}".strip())
+        for use in model.uses
+    ]
+
+
+def container_rows(model: Model, graph: Graph) -> list[tuple[str, str, str]]:
+    """A row for each dim and data container, under `CONTAINER_HEADINGS`."""
+
+    def when(variable: ModelVariable) -> str:
+        if variable.recompiles == "shape":
+            return "for a new length" if variable.kind == "dim" else "only for a new shape"
+        return "for new values: it is frozen" if variable.recompiles == "value" else "never"
+
+    listed = sorted((v for v in model.variables if v.recompiles), key=lambda v: v.kind != "dim")
+    return [(shape_of(variable, graph), kind_of(variable), when(variable)) for variable in listed]
 
 
 def duration(seconds: float) -> str:

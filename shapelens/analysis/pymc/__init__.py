@@ -1,0 +1,1 @@
+"""A PyMC model in its own terms: variables, dims and data."""

@@ -1,0 +1,46 @@
+"""What a change to each dim and data container costs, and how to freeze those that need it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from shapelens.analysis.findings import Blocker, ModelVariable
+from shapelens.analysis.pymc.atlas import CONTAINERS, Atlas
+
+
+def with_costs(atlas: Atlas, frozen: Collection[str]) -> Iterator[ModelVariable]:
+    """All the variables. `frozen` names the data whose values are compiled in."""
+    used = {parent for variable in atlas.variables.values() for parent in variable.parents}
+    used |= {axis.dim for node in atlas.graph.nodes for axis in node.axes if axis.dim}
+    for name, variable in atlas.variables.items():
+        cost: Any = "value" if name in frozen and variable.kind == "data" else "shape"
+        if variable.kind in CONTAINERS:
+            variable = replace(variable, recompiles=cost if name in used else "never")
+        yield variable
+
+
+def frozen_by(blocker: Blocker, atlas: Atlas) -> list[str]:
+    """The dims and data that, as constants, would remove a blocker; none if they cannot."""
+    if not {"pin", "freeze"}.intersection(blocker.fixes) or blocker.verdict != "jax-limit":
+        return []
+    causes = [atlas.variables[c.name] for c in blocker.cause if c.name in atlas.variables]
+    if "freeze" in blocker.fixes and any(variable.kind == "free" for variable in causes):
+        return []
+    return [variable.name for variable in causes if variable.kind in CONTAINERS]
+
+
+def freeze_call(model_name: str, blockers: Iterable[Blocker], atlas: Atlas) -> str | None:
+    needed = {name for blocker in blockers for name in frozen_by(blocker, atlas)}
+    if not needed:
+        return None
+    dims, data = (
+        json.dumps(
+            [name for name, v in atlas.variables.items() if name in needed and v.kind == kind],
+            ensure_ascii=False,
+        )
+        for kind in CONTAINERS
+    )
+    return f"freeze_dims_and_data({model_name}, dims={dims}, data={data})"

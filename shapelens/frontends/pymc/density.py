@@ -1,0 +1,177 @@
+"""A function that a sampler traces and differentiates, and the check of that gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytensor
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph.fg import FunctionGraph
+from pytensor.graph.replace import clone_replace
+
+from shapelens.analysis import kinds
+from shapelens.analysis.findings import Blocker, Cause, Check, Diagnosis, Note
+from shapelens.analysis.pytensor.stock import summary
+from shapelens.analysis.pytensor.survey import Survey
+from shapelens.backend.executable import is_traced
+from shapelens.backend.pytensor.reference import NAME
+from shapelens.capture.program import Program
+from shapelens.errors import BlockedError
+from shapelens.fixes.offers import OWN_VERSION
+from shapelens.frontends.pymc.functions import built, points_near
+from shapelens.frontends.pytensor_checks import Checker
+from shapelens.frontends.pytensor_subject import FunctionSubject
+
+_UNCHECKED = "Its gradient was not compared, for want of a finite one from the reference."
+
+
+class Density:
+    """Wraps a function whose first result is a scalar. It is called with all its inputs."""
+
+    def __init__(self, function: FunctionSubject) -> None:
+        self.function = function
+        self._inputs = function.program.fgraph.inputs
+        self._real = [
+            index
+            for index, variable in enumerate(self._inputs)
+            if not isinstance(variable, SharedVariable) and variable.dtype.startswith("float")
+        ]
+        self._traced: Callable[..., Any] = function
+        self._check: Check | None = None
+        self._fault: Blocker | None = None
+
+    def __call__(self, *values: Any) -> tuple[Any, ...]:
+        return self._traced(*values) if is_traced(values) else self.function(*values)
+
+    @property
+    def functions(self) -> list[FunctionSubject]:
+        gradient = None if self._traced is self.function else self._symbolic
+        return [self.function, *([gradient] if gradient else [])]
+
+    def prepare(self, starts: Sequence[Sequence[Any]]) -> None:
+        """Check the value and JAX's gradient, and use PyTensor's gradient where that fails."""
+        self.function(*starts[0])
+        # A start can lie on a kink, where two right gradients differ.
+        points = [point for start in starts[:2] for point in points_near(start, self._inputs)]
+        if not self._real or (fault := self._gradient_fault(points)) is None:
+            return
+        self._fault = fault
+        if not self.function.options.fixes or self._symbolic is None:
+            error = BlockedError(f"{self.function.name}: {fault}")
+            error.subject_id = id(self.function)
+            raise error
+        self._traced = self._with_symbolic_gradient(self._symbolic)
+        if (second := self._gradient_fault(points)) is not None:
+            self._fault = replace(second, offers=())
+            raise BlockedError(f"{self.function.name}: {second}")
+        self._fault = replace(fault, mended_by=OWN_VERSION.fix)
+
+    def amend(self, diagnosis: Diagnosis) -> Diagnosis:
+        """The function's diagnosis, with what is known of its gradient."""
+        if diagnosis.run and self._check and diagnosis.run.check.status == "agrees":
+            diagnosis = replace(diagnosis, run=replace(diagnosis.run, check=self._check))
+        if self._fault is None:
+            return diagnosis
+        if self._fault.mended_by and diagnosis.blockers:
+            note = Note("JAX cannot differentiate the fixed logp, so PyTensor's gradient is used.")
+            return replace(diagnosis, notes=(*diagnosis.notes, note))
+        return replace(diagnosis, blockers=(*diagnosis.blockers, self._fault))
+
+    def _gradient_fault(self, points: list[list[Any]]) -> Blocker | None:
+        def scalar(real: list[Any]) -> Any:
+            return self._traced(*self._with(points[0], real))[0]
+
+        def real_part(point: Sequence[Any]) -> list[Any]:
+            return [point[index] for index in self._real]
+
+        gradient = jax.jit(jax.value_and_grad(scalar))
+        with jax.enable_x64(True):
+            try:
+                gradient.trace(real_part(points[0]))
+            except (ValueError, TypeError, NotImplementedError) as error:
+                if isinstance(error, BlockedError):
+                    raise
+                return self._blocker(kinds.STOCK_FAILS, f"JAX's gradient raises {summary(error)}")
+            if not self.function.options.check:
+                return None
+            self._check = Check("skipped", f"Its value agrees with {NAME}. {_UNCHECKED}")
+            if self._symbolic is None:
+                return None
+            program = self._symbolic.program
+            checker, survey = Checker(program), Survey(program, [None] * len(self._inputs))
+            agreed = 0
+            for point in filter(
+                checker.is_finite, (self._with(points[0], real_part(p)) for p in points)
+            ):
+                value, slopes = gradient(real_part(point))
+                check = checker.check(point, [value, *slopes], survey)[0]
+                if check.status == "differs":
+                    return self._blocker(kinds.STOCK_WRONG, self._difference(slopes, check))
+                agreed += check.status == "agrees"
+        if agreed:
+            where = f"{agreed} point{'s' * (agreed > 1)}"
+            self._check = Check("agrees", f"logp and its gradient agree with {NAME} at {where}.")
+        return None
+
+    def _with(self, values: Sequence[Any], real: Sequence[Any]) -> list[Any]:
+        replaced = dict(zip(self._real, real, strict=True))
+        return [replaced.get(index, value) for index, value in enumerate(values)]
+
+    def _difference(self, slopes: Sequence[Any], check: Check) -> str:
+        if all(np.isfinite(slope).all() for slope in slopes):
+            return f"JAX's gradient of logp is not PyTensor's. {check.message}"
+        return "JAX's gradient of logp is NaN or infinite, where PyTensor's is finite."
+
+    def _blocker(self, kind: kinds.Kind, detail: str) -> Blocker:
+        causes = tuple(Cause(self._inputs[index].name or "", "") for index in self._real)
+        offers = (OWN_VERSION,) if self._symbolic else ()
+        return Blocker(
+            kind.code, kind.verdict, kind.message, cause=causes, detail=detail, offers=offers
+        )
+
+    @cached_property
+    def _symbolic(self) -> FunctionSubject | None:
+        """The value together with PyTensor's gradient, if there is one."""
+        from pymc.pytensorf import rewrite_pregrad
+
+        program = self.function.program
+
+        def graph() -> Any:
+            cost = rewrite_pregrad(clone_replace(program.fgraph.outputs[0]))
+            real = [self._inputs[index] for index in self._real]
+            slopes = pytensor.grad(cost, real, disconnected_inputs="ignore")
+            cast = [
+                slope.astype(variable.dtype) for slope, variable in zip(slopes, real, strict=True)
+            ]
+            return FunctionGraph(self._inputs, [cost, *cast], copy_inputs=False)
+
+        try:
+            fgraph = built(graph)
+        except (NotImplementedError, NullTypeGradError):
+            return None
+        subject = FunctionSubject(Program(fgraph, program.query), None, self.function.options)
+        subject.name = self.function.name
+        return subject
+
+    def _with_symbolic_gradient(self, symbolic: FunctionSubject) -> Callable[..., Any]:
+        def traced(*values: Any) -> tuple[Any, ...]:
+            @jax.custom_jvp
+            def scalar(real: list[Any]) -> Any:
+                return self.function(*self._with(values, real))[0]
+
+            @scalar.defjvp
+            def _(primals: Any, tangents: Any) -> tuple[Any, Any]:
+                value, *slopes = symbolic(*self._with(values, primals[0]))
+                steps = map(jnp.vdot, slopes, tangents[0])
+                return value, sum(steps).astype(value.dtype)
+
+            return (scalar([values[index] for index in self._real]),)
+
+        return traced

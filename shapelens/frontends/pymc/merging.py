@@ -1,0 +1,76 @@
+"""Merge what is known of the functions of one model: one cause is one blocker."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import replace
+
+from shapelens.analysis.findings import Blocker, Diagnosis, Note, Run, Use
+from shapelens.options import FIXES
+
+_CHECKS = ("differs", "skipped", "agrees")
+
+
+def blockers(found: Sequence[Blocker]) -> tuple[Blocker, ...]:
+    """Mistakes come first, since no fix helps until they are mended; then the source's order."""
+    groups: dict[Hashable, list[Blocker]] = {}
+    for blocker in found:
+        # Each use words a mistake in its own way.
+        kind = blocker.verdict if blocker.verdict == "mistake" else blocker.code
+        groups.setdefault((kind, blocker.location, blocker.variable), []).append(blocker)
+    merged = []
+    for group in groups.values():
+        first = min(group, key=lambda blocker: bool(blocker.mended_by))
+        causes = {c.name: c for blocker in group[::-1] for c in blocker.cause}
+        merged.append(
+            replace(
+                first,
+                cause=first.cause if first.verdict == "mistake" else tuple(causes.values()),
+                stops=tuple(dict.fromkeys(title for blocker in group for title in blocker.stops)),
+            )
+        )
+    return tuple(sorted(merged, key=_order))
+
+
+def uses(
+    titles: Sequence[str], has_run: Collection[str], found: Sequence[Blocker]
+) -> Iterator[Use]:
+    for title in dict.fromkeys([*titles, *(title for b in found for title in b.stops)]):
+        own = [blocker for blocker in found if title in blocker.stops]
+        if codes := sorted({blocker.code for blocker in own if not blocker.mended_by}):
+            yield Use(title, "stopped", f"by {', '.join(codes)}")
+        elif fixes := sorted({blocker.mended_by for blocker in own if blocker.mended_by}):
+            yield Use(title, "mended", f"by {', '.join(fixes)}")
+        else:
+            yield Use(title, "runs", "" if title in has_run else "as far as tracing shows")
+
+
+def notes(parts: Sequence[Diagnosis], own: Sequence[Note]) -> tuple[Note, ...]:
+    """The table of dims and data says better what compiles again."""
+    every = (*(note for part in parts for note in part.notes), *own)
+    return tuple(dict.fromkeys(n for n in every if not n.message.startswith("It compiles again")))
+
+
+def run(runs: Sequence[Run], sampled_on: str | None) -> Run | None:
+    if not runs:
+        return None
+    lowers = [one.lowers_for_cuda for one in runs if one.lowers_for_cuda is not None]
+    # Of checks with the same outcome, the longest message says most about what was compared.
+    check = min(
+        (one.check for one in runs), key=lambda c: (_CHECKS.index(c.status), -len(c.message))
+    )
+    return Run(
+        fixes=tuple(fix for fix in FIXES if any(fix in one.fixes for one in runs)),
+        device=sampled_on or runs[-1].device,
+        compilations=sum(one.compilations for one in runs),
+        compile_seconds=sum(one.compile_seconds for one in runs),
+        run_seconds=runs[-1].run_seconds,
+        check=check,
+        lowers_for_cuda=all(lowers) if lowers else None,
+    )
+
+
+def _order(blocker: Blocker) -> tuple[bool, int, str, int]:
+    place = blocker.location
+    where = (place.cell or 0, place.file, place.line) if place else (0, "", 0)
+    return blocker.verdict != "mistake", *where

@@ -1,0 +1,48 @@
+"""Points in a model's parameter space, and the shapes that its Deterministics have there."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from shapelens.frontends.pymc.functions import built, compile_graph
+
+# Far enough to cross most thresholds, and near enough that no transform rounds to its limit.
+_REACHES = (1, 1, 1, 3, 3, 10, 10, 30, 30)
+
+
+def initial_values(model: Any) -> list[Any]:
+    point = built(model.initial_point, 0)
+    return [point[variable.name] for variable in model.value_vars]
+
+
+def shapes_seen(model: Any, name: str, start: Sequence[Any]) -> list[tuple[int, ...]]:
+    """The shapes that the Python backend gives a Deterministic, at and around `start`."""
+    outputs = built(model.replace_rvs_by_values, [model[name]])
+    function = compile_graph(model, model.value_vars, outputs, "FAST_COMPILE")
+    shapes = []
+    for point in (start, *_points_around(model, start)):
+        # A point outside the model's support says nothing.
+        with suppress(ValueError, IndexError, AssertionError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            shapes.append(np.shape(function(*map(np.asarray, point))[0]))
+    return list(dict.fromkeys(shapes))
+
+
+def _points_around(model: Any, start: Sequence[Any]) -> Iterator[list[Any]]:
+    random = np.random.default_rng(0)
+
+    def moved(value: Any, variable: Any, reach: float) -> Any:
+        value = np.asarray(value)
+        if value.dtype.kind != "f":
+            return value + random.integers(-1, 2, value.shape).astype(value.dtype)
+        is_free = model.rvs_to_transforms[model.values_to_rvs[variable]] is None
+        scale = reach * (1 + np.abs(value)) if is_free else reach
+        return (value + scale * random.uniform(-1, 1, value.shape)).astype(value.dtype)
+
+    for reach in _REACHES:
+        yield [moved(*pair, reach) for pair in zip(start, model.value_vars, strict=True)]

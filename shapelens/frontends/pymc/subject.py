@@ -1,0 +1,191 @@
+"""A model under ShapeLens: all that was compiled from it, in one diagnosis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+
+from shapelens.analysis.findings import Blocker, Diagnosis, Model, Note, Use
+from shapelens.analysis.pymc import blame, containers
+from shapelens.analysis.pymc.atlas import Atlas
+from shapelens.capture.source import Location
+from shapelens.errors import BlockedError
+from shapelens.frontends.pymc import merging
+from shapelens.frontends.pymc.density import Density
+from shapelens.frontends.pymc.functions import built, points_near
+from shapelens.frontends.pymc.points import shapes_seen
+from shapelens.frontends.pytensor_subject import FunctionSubject
+from shapelens.options import Options
+from shapelens.report import Subject
+
+
+@dataclass
+class _Compiled:
+    title: str
+    function: FunctionSubject
+    called_at: Location | None
+    density: Density | None
+
+    @property
+    def functions(self) -> list[FunctionSubject]:
+        return self.density.functions if self.density else [self.function]
+
+    def diagnosis(self) -> Diagnosis:
+        diagnosis = self.function.diagnosis()
+        return self.density.amend(diagnosis) if self.density else diagnosis
+
+
+class ModelSubject:
+    def __init__(self, model: Any, name: str) -> None:
+        self.model, self.name = model, name
+        self.sampled_on: str | None = None
+        self._compiled: list[_Compiled] = []
+        self._found: list[Blocker] = []
+        self._skipped: dict[str, Use] = {}
+        self._notes: list[Note] = []
+
+    def add(
+        self,
+        title: str,
+        function: FunctionSubject,
+        called_at: Location | None = None,
+        density: Density | None = None,
+    ) -> None:
+        """`title` says what the function is for, and `called_at` is the call that compiled it."""
+        function.name = f"{self.name}, {title}"
+        self._compiled.append(_Compiled(title, function, called_at, density))
+        program = function.program
+        if not program.updates and function.options.fixes:
+            function.nearby = lambda values: points_near(values, program.fgraph.inputs)
+
+    def differentiated(self, density: Density) -> None:
+        for compiled in self._compiled:
+            if compiled.function is density.function:
+                compiled.density = density
+
+    def skip(self, title: str, reason: str) -> None:
+        self._skipped.setdefault(title, Use(title, "not tried", reason))
+
+    def remark(self, message: str) -> None:
+        self._notes.append(Note(message))
+
+    def require_fixed_shapes(self, title: str, names: Sequence[str], start: Sequence[Any]) -> None:
+        """Refuse to sample if a Deterministic among `names` can change shape between draws."""
+        recorded = [v.name for v in self.model.deterministics if v.name in names]
+        if not recorded:
+            return
+        atlas = built(Atlas, self.model)
+        ragged = [
+            replace(blame.ragged(atlas.variables[name], shapes, atlas), stops=(title,))
+            for name in recorded
+            if name in atlas.random_shapes
+            and len(shapes := shapes_seen(self.model, name, start)) > 1
+        ]
+        self._found += ragged
+        if ragged:
+            raise self._blocked(f"{self.name}, {title}: {ragged[0]}")
+
+    @contextmanager
+    def stopping_clearly(self) -> Iterator[None]:
+        """Raise for a guard that failed inside a sampler, whatever the sampler made of that."""
+        functions = [function for compiled in self._compiled for function in compiled.functions]
+        for function in functions:
+            function.last_blocker = None
+        try:
+            yield
+            jax.effects_barrier()
+        except Exception:
+            if not any(function.last_blocker for function in functions):
+                raise
+        for function in functions:
+            if function.last_blocker:
+                raise self._blocked(f"{function.name} was stopped: {function.last_blocker}")
+
+    def diagnosis(self) -> Diagnosis:
+        atlas = built(Atlas, self.model)
+        blockers, frozen = list(self._found), set[str]()
+        parts = [(compiled, compiled.diagnosis()) for compiled in self._compiled]
+        for compiled, part in parts:
+            restated = [
+                replace(
+                    blame.restate(blocker, part.graph, atlas, compiled.called_at),
+                    stops=(compiled.title,),
+                )
+                for blocker in part.blockers
+            ]
+            blockers += restated
+            frozen.update(_frozen(compiled.function, restated, atlas))
+        merged = merging.blockers(blockers)
+        titles = [compiled.title for compiled in self._compiled]
+        has_run = {compiled.title for compiled, part in parts if part.run}
+        model = Model(
+            tuple(containers.with_costs(atlas, frozen)),
+            (*merging.uses(titles, has_run, blockers), *self._skipped.values()),
+            containers.freeze_call(self.name, merged, atlas),
+        )
+        notes = merging.notes([part for _, part in parts], self._notes)
+        run = merging.run([part.run for _, part in parts if part.run], self.sampled_on)
+        return Diagnosis(self.name, atlas.graph, merged, notes, run, model)
+
+    def fixed(self, options: Options) -> Any:
+        return FixedModel(self.model, options)
+
+    def explains(self, error: BaseException) -> bool:
+        functions = (function for compiled in self._compiled for function in compiled.functions)
+        is_own = getattr(error, "subject_id", None) == id(self)
+        return is_own or any(function.explains(error) for function in functions)
+
+    def _blocked(self, message: str) -> BlockedError:
+        error = BlockedError(message)
+        error.subject_id = id(self)
+        return error
+
+
+def _frozen(function: FunctionSubject, blockers: Sequence[Blocker], atlas: Atlas) -> list[str]:
+    """What is frozen; for a function that has not run, what the recommended fixes would freeze."""
+    if (inputs := function.frozen_inputs) is not None:
+        return [variable.name for variable in inputs]
+    freezing = (blocker for blocker in blockers if blocker.fixes[:1] == ("freeze",))
+    return [name for blocker in freezing for name in containers.frozen_by(blocker, atlas)]
+
+
+class FixedModel:
+    """Use it as the model is used: `with fixed:` enters the model, with the fixes in force."""
+
+    def __init__(self, model: Any, options: Options) -> None:
+        self.model, self._options = model, options
+        self._entered: list[ExitStack] = []
+
+    def __enter__(self) -> Any:
+        from shapelens.session import Session
+
+        session = Session(self._options)
+        with ExitStack() as stack:
+            stack.callback(session.finish)
+            stack.enter_context(session)
+            stack.enter_context(self.model)
+            self._entered.append(stack.pop_all())
+        return self.model
+
+    def __exit__(self, *exception: Any) -> None:
+        self._entered.pop().close()
+
+
+class PointSubject:
+    """A function that takes a point, whose fixed copy must take one too."""
+
+    def __init__(self, inner: Subject, wrap: Callable[[Any], Any]) -> None:
+        self.name, self._inner, self._wrap = inner.name, inner, wrap
+
+    def diagnosis(self) -> Diagnosis:
+        return self._inner.diagnosis()
+
+    def fixed(self, options: Options) -> Callable[..., Any]:
+        return self._wrap(self._inner.fixed(options))
+
+    def explains(self, error: BaseException) -> bool:
+        return self._inner.explains(error)

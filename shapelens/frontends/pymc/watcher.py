@@ -1,0 +1,140 @@
+"""Listen to PyMC for a session, and gather what is compiled from each model into one report."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph.traversal import graph_inputs
+
+from shapelens.capture.source import Location, assigned_name, position_of, user_frame
+from shapelens.compat import pymc_calls, pymc_hooks
+from shapelens.compat.pytensor_compile import calling_maker
+
+if TYPE_CHECKING:
+    from shapelens.frontends.pymc.nutpie import Nutpie
+    from shapelens.frontends.pymc.samplers import Samplers
+    from shapelens.frontends.pymc.subject import ModelSubject
+    from shapelens.session import Session
+
+Stock = Callable[..., Any]
+
+
+class Watcher:
+    """`otherwise` is told of the functions that belong to no model."""
+
+    def __init__(self, session: Session, otherwise: Callable[[Any], None] | None) -> None:
+        self.session, self.otherwise = session, otherwise
+        self._subjects: dict[int, ModelSubject] = {}
+
+    def close(self) -> None:
+        # `with pm.Model() as model` binds the name at once, but a function that builds one later.
+        for subject in self._subjects.values():
+            subject.name = name_of(subject.model, self.session.namespace, subject.name)
+
+    def subject_for(self, model: Any) -> ModelSubject:
+        from shapelens.frontends.pymc.subject import ModelSubject
+
+        if id(model) not in self._subjects:
+            name = name_of(model, self.session.namespace)
+            self._subjects[id(model)] = ModelSubject(model, name)
+            self.session.subjects.append(self._subjects[id(model)])
+        return self._subjects[id(model)]
+
+    def is_about_target(self) -> bool:
+        """Whether the call under way works on the model that the magic names."""
+        target = self.session.namespace.get(self.session.only or "")
+        frames = pymc_calls.library_frames(sys._getframe())
+        in_use = (*pymc_calls.models_in(frames), frames and pymc_calls.model_in_context())
+        return pymc_calls.is_model(target) and any(model is target for model in in_use)
+
+    def is_wanted(self) -> bool:
+        caller = user_frame(sys._getframe())
+        return self.session.wants(caller and assigned_name(caller))
+
+    def model_with(self, variables: Iterable[Any]) -> Any | None:
+        """The model of the call under way, or else one in sight that has some of `variables`."""
+        frames = pymc_calls.library_frames(sys._getframe())
+        for model in pymc_calls.models_in(frames):
+            return model.root
+        wanted = set(variables)
+        in_sight = (*_names(self.session.namespace).values(), *self.session.built)
+        for model in filter(pymc_calls.is_model, (pymc_calls.model_in_context(), *in_sight)):
+            roots = graph_inputs(list(model.named_vars.values()))
+            shared = (root for root in roots if isinstance(root, SharedVariable))
+            if not wanted.isdisjoint((*model.value_vars, *shared)):
+                return model.root
+        return None
+
+    def function_linked(self, function: Any) -> None:
+        frames = pymc_calls.library_frames(sys._getframe())
+        inputs = (spec.variable for spec in calling_maker().inputs) if frames else ()
+        model = self.model_with(inputs) if frames else None
+        if model is None:
+            if self.otherwise:
+                self.otherwise(function)
+        elif self.is_wanted():
+            is_nutpie = self._nutpie.take(function)
+            title = "nutpie" if is_nutpie else pymc_calls.call_name(frames)
+            self.subject_for(model).add(title, function, user_call())
+
+    def variable_added(self, model: Any) -> None:
+        # PyMC builds copies of a model for its own use.
+        frames = pymc_calls.library_frames(sys._getframe())
+        is_copy = any(other.root is not model for other in pymc_calls.models_in(frames))
+        if not is_copy and not any(model is other for other in self.session.built):
+            self.session.built.append(model)
+
+    def jaxify(self, stock: Stock, arguments: dict[str, Any]) -> Any:
+        return self._samplers.jaxify(stock, **arguments) if self.is_wanted() else stock(**arguments)
+
+    def run_chains(self, stock: Stock, arguments: dict[str, Any]) -> Any:
+        if not self.is_wanted() or (sampling := pymc_hooks.sampling_under_way()) is None:
+            return stock(**arguments)
+        return self._samplers.run_chains(stock, arguments, sampling)
+
+    def postprocess(self, stock: Stock, arguments: dict[str, Any]) -> Any:
+        return self._samplers.postprocess(stock, arguments)
+
+    def compile_nutpie(self, stock: Stock, arguments: dict[str, Any]) -> Any:
+        if str(arguments.get("backend")).lower() != "jax" or not self.is_wanted():
+            return stock(**arguments)
+        return self._nutpie.compile(stock, arguments)
+
+    def run_nutpie(self, stock: Stock, arguments: dict[str, Any]) -> Any:
+        return self._nutpie.run(stock, arguments)
+
+    @cached_property
+    def _samplers(self) -> Samplers:
+        from shapelens.frontends.pymc.samplers import Samplers
+
+        return Samplers(self)
+
+    @cached_property
+    def _nutpie(self) -> Nutpie:
+        from shapelens.frontends.pymc.nutpie import Nutpie
+
+        return Nutpie(self)
+
+
+def user_call() -> Location | None:
+    caller = user_frame(sys._getframe())
+    return Location.at(position_of(caller)) if caller else None
+
+
+def name_of(model: Any, namespace: Mapping[str, Any] | None = None, otherwise: str = "") -> str:
+    names = _names(namespace or {}).items()
+    bound = (key for key, value in names if value is model and str(key)[0] != "_")
+    return next(bound, otherwise or "model")
+
+
+def _names(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    caller = user_frame(sys._getframe())
+    return {
+        **namespace,
+        **(caller.f_globals if caller else {}),
+        **(caller.f_locals if caller else {}),
+    }
