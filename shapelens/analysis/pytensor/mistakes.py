@@ -48,7 +48,9 @@ def explain_mistake(blocker: Blocker, survey: Survey, position: Position | None)
 
 
 def _arrays(graph: Graph, node: Node) -> list[Node]:
-    return [graph.nodes[index] for index in node.inputs if graph.nodes[index].axes]
+    arrays = [graph.nodes[index] for index in node.inputs if graph.nodes[index].axes]
+    sizes = ("MakeVector", "Shape") if node.label.startswith("draw") else ()
+    return [array for array in arrays if array.label not in sizes]
 
 
 def _shape(node: Node) -> tuple[int, ...] | None:
