@@ -17,6 +17,7 @@ from shapelens.notebook.awaiting import await_magic, run_now
 from shapelens.notebook.cell import Cell
 from shapelens.notebook.choices import buttons
 from shapelens.notebook.command import Command
+from shapelens.notebook.editor import Editor
 from shapelens.notebook.job import Job, Outcome
 from shapelens.notebook.kernel import Request
 
@@ -84,9 +85,11 @@ class ShapeLensMagics(Magics):
             session = job.open_session()
         except OptionError as error:
             raise UsageError(str(error)) from None
+        history = self.shell.history_manager.input_hist_raw
+        editor = Editor(running_cell_number(self.shell), self._editor_text, history)
         if job.cell and job.cell.awaits:
-            return self._run_awaiting(job, session)
-        return self._conclude(job, run_now(job.run(session)))
+            return self._run_awaiting(job, editor, session)
+        return self._conclude(job, editor, run_now(job.run(session)))
 
     def before_cell(self, info: ExecutionInfo) -> None:
         """Note the cell's text, and close the panels that an earlier run of it left."""
@@ -110,20 +113,21 @@ class ShapeLensMagics(Magics):
             )
         return cell
 
-    async def _run_awaiting(self, job: Job, session: Session) -> object:
-        return self._conclude(job, await job.run(session))
+    async def _run_awaiting(self, job: Job, editor: Editor, session: Session) -> object:
+        return self._conclude(job, editor, await job.run(session))
 
-    def _conclude(self, job: Job, outcome: Outcome) -> object:
+    def _conclude(self, job: Job, editor: Editor, outcome: Outcome) -> object:
         if outcome.diagnoses or outcome.error is None:
-            self._show(job, outcome)
+            self._show(job, editor, outcome)
         if outcome.error is not None:
             show_instead(self.shell, outcome.error, partial(job.show_error, outcome))
             raise outcome.error
         return outcome.value
 
-    def _show(self, job: Job, outcome: Outcome) -> None:
+    def _show(self, job: Job, editor: Editor, outcome: Outcome) -> None:
         bundle = output.bundle(outcome.diagnoses, job.command, typed=job.command)
-        handle = display(bundle, raw=True, display_id=True)
+        metadata = output.metadata(outcome.diagnoses, editor)
+        handle = display(bundle, raw=True, metadata=metadata, display_id=True)
         request = Request.current(self.shell)
         if (
             request is None
@@ -133,7 +137,7 @@ class ShapeLensMagics(Magics):
             return
         from shapelens.notebook.panel import Panel  # imports anywidget
 
-        panel = Panel(job, request, handle, bundle)
+        panel = Panel(job, request, editor, handle, bundle)
         panel.offer(outcome.diagnoses, job.command.options)
         display(panel.controls)
         self.panels.append(panel)

@@ -59,6 +59,13 @@ class Command:
             raise OptionError(f"{given.name!r} is not a name: assign it to one, and give that.")
         return cls(magic, given.name, options, given.text)
 
+    def is_written(self, line: str) -> bool:
+        """Whether `line`, after the magic's name, is this command."""
+        try:
+            return self.parse(self.magic, line) == self
+        except OptionError:
+            return False
+
     def __str__(self) -> str:
         options = self.options
         words = (

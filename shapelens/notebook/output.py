@@ -8,6 +8,7 @@ from dataclasses import replace
 from shapelens.analysis.findings import Diagnosis
 from shapelens.notebook.choices import choices
 from shapelens.notebook.command import Command
+from shapelens.notebook.editor import Editor, Record
 from shapelens.views import display, wording
 from shapelens.views.wording import NextStep
 
@@ -23,6 +24,11 @@ def bundle(diagnoses: Sequence[Diagnosis], command: Command, typed: Command) -> 
         return {"text/plain": NOTHING_TO_EXAMINE}
     render = display.text_bundle if command.text else display.panel_bundle
     return render(diagnoses, _next_step(diagnoses, command, typed))
+
+
+def metadata(diagnoses: Sequence[Diagnosis], editor: Editor) -> Record:
+    """What the JupyterLab extension underlines."""
+    return {"shapelens": {"marks": editor.marks(diagnoses)}}
 
 
 def with_choice(command: Command, fixes: tuple[str, ...], device: str) -> Command:

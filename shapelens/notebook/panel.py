@@ -10,31 +10,37 @@ from typing import Any
 from IPython.display import DisplayHandle, clear_output, display
 
 from shapelens.analysis.findings import Diagnosis
+from shapelens.backend import devices
 from shapelens.errors import OptionError
 from shapelens.notebook import output
 from shapelens.notebook.choices import buttons
+from shapelens.notebook.editor import Editor
 from shapelens.notebook.job import Job, Outcome
 from shapelens.notebook.kernel import Request
+from shapelens.notebook.widget import PanelWidget
 from shapelens.options import AUTO, Options
-from shapelens.views.controls import Controls
 from shapelens.views.display import Bundle
 
 
 class Panel:
     """Holds code and rendered output, and none of the cell's arrays."""
 
-    def __init__(self, job: Job, request: Request, handle: DisplayHandle, bundle: Bundle) -> None:
+    def __init__(
+        self, job: Job, request: Request, editor: Editor, handle: DisplayHandle, bundle: Bundle
+    ) -> None:
         self.request = request
+        self._editor = editor
         self._typed = job
         self._handle = handle
         self._bundle = bundle
         self._rerunning = threading.Lock()
         self._closed = False
-        self.controls = Controls(
+        self.controls = PanelWidget(
             device=job.command.options.device,
             devices=_devices(job.command.options.device),
             effect=_effect(job),
             source=request.source if job.cell else "",
+            can_rewrite=editor.rewrite(job.command, job.command) is not None,
         )
         self.controls.on_msg(lambda _widget, content, _buffers: self.click(content))
 
@@ -44,6 +50,7 @@ class Panel:
             {"fixes": list(choice.fixes), "label": choice.label, "cost": choice.cost}
             for choice in buttons(diagnoses, options)
         ]
+        self.controls.edits = self._editor.edits(diagnoses)
         remaining = (b for diagnosis in diagnoses for b in diagnosis.blockers if not b.mended_by)
         self.controls.urgent = any(blocker.offers for blocker in remaining)
 
@@ -55,6 +62,9 @@ class Panel:
             job = self._job_for(content)
         except OptionError as error:
             self._finish(problem=str(error))
+            return
+        if content.get("rewrite"):
+            self._finish(problem="", rewrite=self._editor.rewrite(self._typed.command, job.command))
             return
         self.controls.progress = "Waiting for the kernel…"
         self.request.resume(lambda: self._rerun(job)).add_done_callback(self._rerun_ended)
@@ -71,6 +81,7 @@ class Panel:
             raise OptionError(
                 f"Nothing was run: the cell has been edited. Run it again, or run it with {command}"
             )
+        devices.resolve(chosen.device)
         return replace(self._typed, command=command)
 
     async def _rerun(self, job: Job) -> None:
@@ -89,7 +100,9 @@ class Panel:
         outcome = await job.run(session)
         if outcome.diagnoses:
             self._bundle = output.bundle(outcome.diagnoses, job.command, self._typed.command)
-            self._handle.update(self._bundle, raw=True)
+            self._handle.update(
+                self._bundle, raw=True, metadata=output.metadata(outcome.diagnoses, self._editor)
+            )
             self.offer(outcome.diagnoses, job.command.options)
         if outcome.value is not None:
             display(outcome.value)
@@ -109,11 +122,11 @@ class Panel:
         else:
             self._finish(problem=f"The rerun failed. {type(error).__name__}: {error}")
 
-    def _finish(self, problem: str) -> None:
+    def _finish(self, problem: str, **more: object) -> None:
         self._rerunning.release()
         if not self._closed:
             self.controls.progress = ""
-            self.controls.send({"problem": problem})
+            self.controls.send({"problem": problem, **more})
 
 
 def _effect(job: Job) -> str:
@@ -129,8 +142,8 @@ def _devices(chosen: str) -> list[str]:
     platforms = [jax.devices(kind) for kind in {"cpu", jax.default_backend()}]
     numbered = [
         f"{device.platform}:{index}"
-        for devices in platforms
-        if len(devices) > 1
-        for index, device in enumerate(devices)
+        for platform in platforms
+        if len(platform) > 1
+        for index, device in enumerate(platform)
     ]
     return list(dict.fromkeys([AUTO, "cpu", "gpu", *sorted(numbered), chosen]))

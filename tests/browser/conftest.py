@@ -8,11 +8,13 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
 from tests.notebook.support import install_kernel
 
+BUNDLE = Path(__file__).parents[2] / "labextension" / "bundle"
 CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -45,13 +47,14 @@ def browser(chromium):
         yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def server(chromium, tmp_path_factory):
     """The server's own description of itself, with `url`, `token` and `root_dir`."""
     home, root = tmp_path_factory.mktemp("jupyter"), tmp_path_factory.mktemp("notebooks")
     settings = home / "config/lab/user-settings/@jupyterlab/apputils-extension"
     settings.mkdir(parents=True)
     (settings / "notification.jupyterlab-settings").write_text(json.dumps(QUIET_SETTINGS))
+    shutil.copytree(BUNDLE, home / "labextensions" / "shapelens-labextension")
     environment = install_kernel(home) | {
         "JUPYTER_CONFIG_DIR": str(home / "config"),
         "JUPYTER_DATA_DIR": str(home / "data"),

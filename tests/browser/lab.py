@@ -1,5 +1,6 @@
 """What a user does in JupyterLab."""
 
+import os
 import secrets
 from pathlib import Path
 
@@ -66,6 +67,41 @@ class Lab:
 
     def cell(self, index):
         return self.page.locator(".jp-Notebook .jp-Cell").nth(index)
+
+    def source(self, index):
+        script = f"i => {_NOTEBOOK}.content.widgets[i].model.sharedModel.getSource()"
+        return self.page.evaluate(script, index)
+
+    def expect_source(self, index, source):
+        model = f"{_NOTEBOOK}.content.widgets[i]?.model.sharedModel"
+        script = f"([i, source]) => {model}?.getSource() === source"
+        try:
+            self.page.wait_for_function(script, arg=[index, source])
+        finally:
+            assert self.source(index) == source
+
+    def selected_text(self):
+        return self.page.evaluate("getSelection().toString()")
+
+    def type_at_end(self, index, text):
+        self.cell(index).locator(".cm-line").first.click()
+        self.page.keyboard.press("ControlOrMeta+End")
+        self.page.keyboard.type(text)
+
+    def undo(self, index):
+        self.cell(index).locator(".cm-line").first.click()
+        self.page.keyboard.press("ControlOrMeta+z")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def photograph(self, name, subject, prepare=lambda: None):
+        """Keep a picture in each theme, if SHAPELENS_SCREENSHOTS names a folder."""
+        if folder := os.environ.get("SHAPELENS_SCREENSHOTS"):
+            for theme, suffix in (("Dark", "-dark"), ("Light", "")):
+                self.set_theme(theme)
+                prepare()
+                subject.screenshot(path=Path(folder, f"{name}{suffix}.png"))
 
     def output(self, index):
         return self.cell(index).locator(".jp-OutputArea")

@@ -1,7 +1,4 @@
-"""The panel in JupyterLab. Set SHAPELENS_SCREENSHOTS to a folder to keep pictures of it."""
-
-import os
-from pathlib import Path
+"""The panel in a JupyterLab that lacks the extension, and in saved notebooks."""
 
 import pytest
 
@@ -10,6 +7,12 @@ from tests.notebook.support import IMPORTS, RIGHT_ROW, WINDOW
 from tests.views import samples
 
 pytestmark = pytest.mark.browser
+
+
+@pytest.fixture
+def lab(lab):
+    lab.page.route("**/extensions/shapelens-labextension/**", lambda route: route.abort())
+    return lab
 
 
 def open_story(lab):
@@ -28,16 +31,6 @@ def is_drawn(output):
     return output.locator("img").evaluate("async image => (await image.decode(), image.width > 50)")
 
 
-def screenshots(lab, name):
-    if folder := os.environ.get("SHAPELENS_SCREENSHOTS"):
-        lab.cell(0).click()
-        for theme, suffix in (("Dark", "-dark"), ("Light", "")):
-            lab.set_theme(theme)
-            box = lab.cell(1).bounding_box()
-            gutter = {"x": box["x"] + 24, "width": box["width"] - 24}
-            lab.page.screenshot(path=Path(folder, f"{name}{suffix}.png"), clip=box | gutter)
-
-
 def test_one_click_mends_the_moving_window(lab):
     output = open_story(lab)
     lab.expect(output.locator(".sl-marked")).to_have_text("table[first : first + rows]")
@@ -45,10 +38,10 @@ def test_one_click_mends_the_moving_window(lab):
     lab.expect(output).to_contain_text('first = pt.iscalar("first")')
     lab.expect(output).to_contain_text("side effects included")
     lab.expect(output).to_contain_text("BlockedError")
-    lab.expect(output.locator("details")).to_have_count(0)
+    lab.expect(output).not_to_contain_text("the code as it was")
+    lab.expect(lab.button("dynamic_slice…")).to_be_hidden()
     lab.expect(lab.output(2)).to_be_empty()
     assert is_drawn(output)
-    screenshots(lab, "panel")
 
     fix_button(lab).click()
     lab.expect(output).to_contain_text(RIGHT_ROW)
@@ -57,8 +50,8 @@ def test_one_click_mends_the_moving_window(lab):
     lab.expect(output.get_by_role("button", name="Run again")).to_be_enabled()
     lab.expect(output.get_by_role("status")).to_be_empty()
     lab.expect(output).not_to_contain_text("BlockedError")
+    assert lab.source(1) == f"%%jaxshape\n{WINDOW}"
     assert is_drawn(output)
-    screenshots(lab, "fixed")
 
     lab.cell(2).click()
     lab.command("notebook:run-cell")

@@ -169,3 +169,12 @@ def test_line_magic_has_buttons_too(notebook):
 def test_text_flag_has_no_controls(notebook):
     shown = notebook.run(f"%%jaxshape --text\n{WINDOW}")
     assert [list(data) for data in field(shown, "display_data", "data")] == [["text/plain"]]
+
+
+def test_click_for_the_extension_runs_nothing_and_gives_the_new_line(notebook):
+    shown = notebook.run(f"%%jaxshape\n{WINDOW}")
+    answer = notebook.click(shown, rewrite=True, device="cpu:1")
+    change = answer[-1]["content"]["data"]["content"]["rewrite"]
+    assert change["text"] == "%%jaxshape --fix dynamic_slice --device cpu:1"
+    assert (change["from"], change["to"], printed(answer)) == (0, len("%%jaxshape"), "")
+    assert "cuda" in problem(notebook.click(shown, rewrite=True, device="gpu")).lower()

@@ -1,0 +1,38 @@
+// What the kernel, the widget and the extension say to each other.
+// shapelens/notebook/editor.py writes these records.
+
+/** A stretch of a cell's source as it was when it ran. Offsets count UTF-16 units. */
+export interface Span {
+  /** The cell's execution count, or null for the cell that holds the panel. */
+  cell: number | null;
+  /** The CRC-32 of the cell's source, without its final newlines. */
+  fingerprint: number;
+  line: number;
+  from: number;
+  to: number;
+}
+
+export interface Mark extends Span {
+  role: "blocker" | "cause";
+  title: string;
+  message: string;
+}
+
+export interface Change extends Span {
+  text: string;
+}
+
+export type EditorRequest =
+  | { action: "greet" }
+  | { action: "run"; change: Change }
+  | { action: "edit"; title: string; changes: Change[] }
+  | { action: "reveal"; span: Span };
+
+/** The detail of a DOM event that bubbles from the widget. The extension fills in `answer`. */
+export interface Envelope {
+  request: EditorRequest;
+  /** Why nothing was done, or "" if all went well. */
+  answer?: Promise<string>;
+}
+
+export const EDITOR_EVENT = "shapelens:editor";

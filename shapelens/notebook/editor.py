@@ -1,0 +1,137 @@
+"""Places in the notebook's editors, in the form that the JupyterLab extension takes.
+
+labextension/src/protocol.ts declares the same records. Each carries a fingerprint of its cell, so
+the extension can tell that the cell has changed since.
+"""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from shapelens.analysis.findings import Blocker, Diagnosis, Edit
+from shapelens.capture.source import Location
+from shapelens.notebook.command import Command
+from shapelens.views import wording
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Editor:
+    """The cells as they were when they ran."""
+
+    number: int  # the execution count of the cell with the magic
+    source: str  # of that cell
+    history: Sequence[str] = ()  # of every cell, by execution count
+
+    def span(self, location: Location | None) -> Record | None:
+        """The expression at `location`, or None if no cell's editor shows it."""
+        if location is None:
+            return None
+        text = location.text
+        return self._span(location, *(location.span or (len(_indent(text)), len(text))))
+
+    def marks(self, diagnoses: Sequence[Diagnosis]) -> list[Record]:
+        """What to underline: each blocker that remains, and the values that cause it."""
+        marks = [mark for blocker in _remaining(diagnoses) for mark in self._marks(blocker)]
+        return _distinct(marks)
+
+    def edits(self, diagnoses: Sequence[Diagnosis]) -> list[Record]:
+        """The source edits on offer, but for those that cannot be applied in full."""
+        found = []
+        for blocker in (blocker for diagnosis in diagnoses for blocker in diagnosis.blockers):
+            for offer in blocker.offers:
+                edits = dict.fromkeys(wording.offer_edits(offer, blocker))
+                changes = [change for edit in edits if (change := self._change(edit))]
+                # Each edit replaces a whole line, so two on one line would undo each other.
+                lines = {(change["cell"], change["line"]) for change in changes}
+                if edits and len(lines) == len(edits):
+                    found.append({"title": offer.title, "changes": changes})
+        return _told_apart(_distinct(found))
+
+    def rewrite(self, typed: Command, chosen: Command) -> Record | None:
+        """The change of the magic's line from `typed` to `chosen`. A comment on it stays."""
+        pattern = rf"^[ \t]*({typed.magic}\b([^#\n]*?))[ \t]*(?:#.*)?$"
+        matches = [
+            match
+            for match in re.finditer(pattern, self.source, re.MULTILINE)
+            if typed.is_written(match[2])
+        ]
+        if len(matches) != 1:
+            return None
+        return _record(None, self.source, *matches[0].span(1)) | {"text": str(chosen)}
+
+    def _marks(self, blocker: Blocker) -> Iterator[Record]:
+        if span := self.span(blocker.location):
+            message = f"{blocker.message}\n{blocker.detail}".strip()
+            yield span | {"role": "blocker", "title": blocker.code, "message": message}
+        for cause in blocker.cause:
+            place = self.span(cause.location)
+            if cause.remark and place and place != span:
+                title, message = f"Cause of {blocker.code}", f"`{cause.name}`: {cause.remark}"
+                yield place | {"role": "cause", "title": title, "message": message}
+
+    def _change(self, edit: Edit) -> Record | None:
+        if edit.location is None:
+            return None
+        text = edit.location.text
+        span = self._span(edit.location, 0, len(text))
+        lines = (_indent(text) + line for line in edit.code.split("\n"))
+        return span and span | {"text": "\n".join(lines)}
+
+    def _span(self, location: Location, start: int, end: int) -> Record | None:
+        cell = location.cell
+        if cell is None or not location.text:
+            return None
+        if cell != self.number and cell >= len(self.history):
+            return None
+        source = self.source if cell == self.number else self.history[cell]
+        lines = source.split("\n")
+        index = location.line - 1
+        # IPython drops an ordinary cell's leading blank lines before it counts.
+        if not source.lstrip().startswith("%%jaxshape"):
+            index += _indent(source).count("\n")
+        if not 0 <= index < len(lines) or lines[index].rstrip() != location.text:
+            return None
+        offset = sum(len(line) + 1 for line in lines[:index])
+        return _record(None if cell == self.number else cell, source, offset + start, offset + end)
+
+
+def _record(cell: int | None, source: str, start: int, end: int) -> Record:
+    return {
+        "cell": cell,
+        "fingerprint": zlib.crc32(source.rstrip("\n").encode(errors="replace")),
+        "line": source.count("\n", 0, start) + 1,
+        "from": _utf16_length(source[:start]),
+        "to": _utf16_length(source[:end]),
+    }
+
+
+def _utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-le", errors="replace")) // 2
+
+
+def _indent(text: str) -> str:
+    return text[: len(text) - len(text.lstrip())]
+
+
+def _remaining(diagnoses: Sequence[Diagnosis]) -> list[Blocker]:
+    return [b for diagnosis in diagnoses for b in diagnosis.blockers if not b.mended_by]
+
+
+def _distinct(records: list[Record]) -> list[Record]:
+    return list({repr(record): record for record in records}.values())
+
+
+def _told_apart(edits: list[Record]) -> list[Record]:
+    titles = [edit["title"] for edit in edits]
+    return [
+        edit | {"title": f"{edit['title']}, line {edit['changes'][0]['line']}"}
+        if titles.count(edit["title"]) > 1
+        else edit
+        for edit in edits
+    ]

@@ -1,0 +1,117 @@
+"""The JupyterLab extension."""
+
+import pytest
+
+from tests.notebook.support import IMPORTS, RIGHT_ROW, WINDOW
+
+pytestmark = pytest.mark.browser
+
+SETUP = f"%load_ext shapelens\n{IMPORTS}"
+STORY = f"%%jaxshape\n{WINDOW}"
+BLAMED = "table[first : first + rows]"
+EXPLAIN = "Explain with ShapeLens"
+
+
+def underlined(lab, index, role="blocker"):
+    return lab.cell(index).locator(f".shapelens-{role}")
+
+
+def test_click_writes_the_fix_into_the_cell_and_runs_it(lab):
+    lab.open(SETUP, STORY)
+    lab.run_all()
+    lab.expect(lab.output(1)).to_contain_text("A click writes the fix into the cell")
+    lab.expect(underlined(lab, 1)).to_have_text(BLAMED)
+    lab.expect(underlined(lab, 1, "cause")).to_have_text('pt.iscalar("first")')
+    lab.photograph("panel", lab.cell(1), lab.cell(0).click)
+    underlined(lab, 1).hover()
+    lab.expect(lab.page.locator(".shapelens-tooltip")).to_contain_text("SL102 This slice moves")
+    lab.photograph("hover", lab.cell(1).locator(".jp-InputArea"), lambda: hover_message(lab))
+
+    lab.output(1).get_by_label("on device").select_option("cpu")
+    lab.button("dynamic_slice").click()
+    lab.expect(lab.output(1)).to_contain_text(RIGHT_ROW)
+    lab.expect(lab.button("Run again")).to_be_visible()
+    assert lab.source(1) == f"%%jaxshape --fix dynamic_slice --device cpu\n{WINDOW}"
+    lab.expect(underlined(lab, 1)).to_have_count(0)
+    lab.photograph("fixed", lab.cell(1), lab.cell(0).click)
+
+    lab.undo(1)
+    lab.expect_source(1, STORY)
+
+
+def hover_message(lab):
+    lab.page.mouse.move(0, 0)
+    underlined(lab, 1).hover()
+    lab.expect(lab.page.locator(".shapelens-tooltip")).to_be_visible()
+
+
+def test_source_edit_in_an_earlier_cell_after_an_emoji(lab):
+    *graph, compile_it, call, _ = WINDOW.split("\n")
+    earlier = "\n# 📐 größe\n" + "\n".join(graph).replace("window =", "icon = '📐'; window =")
+    lab.open(SETUP, earlier, f"%%jaxshape\n{compile_it}\n{call}")
+    lab.run_all()
+    lab.expect(underlined(lab, 1)).to_have_text(BLAMED)
+
+    lab.button("dynamic_slice…").click()
+    dialog = lab.page.locator(".jp-Dialog-content")
+    lab.expect(dialog.locator("del")).to_have_text(f"icon = '📐'; window = {BLAMED}")
+    new_line = dialog.locator("ins").text_content()
+    assert new_line.startswith("icon = '📐'; window = table[first + pt.arange(25)]")
+    lab.button("Cancel").click()
+    assert lab.source(1) == earlier
+
+    lab.button("dynamic_slice…").click()
+    lab.photograph("edit", dialog)
+    lab.button("Apply").click()
+    lab.expect_source(1, f"{earlier.rpartition(chr(10))[0]}\n{new_line}")
+    lab.expect(underlined(lab, 1)).to_have_count(0)
+    lab.undo(1)
+    lab.expect_source(1, earlier)
+    lab.expect(underlined(lab, 1)).to_have_text(BLAMED)
+
+    lab.type_at_end(1, " ")
+    lab.expect(underlined(lab, 1)).to_have_count(0)
+    lab.button("dynamic_slice…").click()
+    lab.expect(lab.output(2)).to_contain_text("Nothing was changed: the cell has been edited")
+    assert lab.source(1) == f"{earlier} "
+
+    lab.type_at_end(2, " ")
+    lab.button("dynamic_slice").click()
+    lab.expect(lab.output(2)).to_contain_text("Nothing was run: the cell has been edited")
+    assert lab.source(2) == f"%%jaxshape\n{compile_it}\n{call} "
+
+
+def test_explain_loads_shapelens_and_reruns_the_cell(lab):
+    masked = "jax.jit(lambda x: x[x > 0].sum())(jax.numpy.arange(3.0))"
+    lab.open("import jax", masked, f"{IMPORTS}\n{WINDOW}", "int('shape')")
+    for index in range(4):
+        lab.cell(index).locator(".cm-line").first.click()
+        lab.command("notebook:run-cell")
+    lab.expect(lab.output(3)).to_contain_text("ValueError")
+    lab.expect(lab.cell(2).get_by_role("button", name=EXPLAIN)).to_be_visible()
+    lab.expect(lab.button(EXPLAIN)).to_have_count(2)
+    lab.photograph("explain", lab.page.locator(".shapelens-explain").first)
+
+    lab.cell(1).get_by_role("button", name=EXPLAIN).click()
+    lab.expect(underlined(lab, 2)).to_have_text("x[x > 0]")
+    assert [lab.source(1), lab.source(2)] == ["%load_ext shapelens", f"%%jaxshape\n{masked}"]
+    lab.expect(lab.button(EXPLAIN)).to_have_count(1)
+
+    lab.cell(3).locator(".cm-line").first.click()
+    lab.command("apputils:activate-command-palette")
+    lab.page.locator(".lm-CommandPalette-input").fill(EXPLAIN)
+    lab.page.locator(".lm-CommandPalette-item", has_text=EXPLAIN).click()
+    lab.expect(underlined(lab, 3)).to_have_text(BLAMED)
+    lab.expect(lab.button(EXPLAIN)).to_have_count(0)
+
+
+def test_reopened_notebook_keeps_its_diagnosis_graph_and_marks(lab):
+    lab.open(SETUP, STORY)
+    lab.run_all()
+    lab.expect(lab.output(1)).to_contain_text("BlockedError")
+    lab.restart_kernel()
+    lab.save_and_reload()
+    lab.expect(lab.output(1).locator(".sl-marked")).to_have_text(BLAMED)
+    lab.expect(lab.output(1).locator("img")).to_be_visible()
+    lab.expect(underlined(lab, 1)).to_have_text(BLAMED)
+    lab.photograph("reopened", lab.cell(1))

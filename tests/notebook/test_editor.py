@@ -1,0 +1,110 @@
+"""The places and changes that the kernel hands to the JupyterLab extension."""
+
+import zlib
+from dataclasses import replace
+
+import pytest
+
+import shapelens
+from shapelens.analysis.findings import Edit
+from shapelens.capture.source import Location
+from shapelens.notebook.command import Command
+from shapelens.notebook.editor import Editor
+from tests.notebook.support import WINDOW
+from tests.views import samples
+
+
+def applied(source, change):
+    """What an editor that counts UTF-16 units makes of `change`."""
+    units = source.encode("utf-16-le")
+    before, after = units[: 2 * change["from"]], units[2 * change["to"] :]
+    return before.decode("utf-16-le") + change["text"] + after.decode("utf-16-le")
+
+
+def bracketed(source, span):
+    return applied(source, span | {"text": "[]"})
+
+
+def with_edits(*edits):
+    diagnosis = samples.window()
+    [blocker] = diagnosis.blockers
+    offer = replace(blocker.offers[0], edits=edits)
+    return [replace(diagnosis, blockers=(replace(blocker, offers=(offer,)),))]
+
+
+def test_marks_of_a_real_cell_cover_the_blocker_and_its_cause(run):
+    source = f"\n%%jaxshape\n# 📐\n{WINDOW}"
+    number = run(source).number
+    blocker, cause = Editor(number, source).marks([r.diagnosis for r in shapelens.last_reports()])
+    assert "\nwindow = []\n" in bracketed(source, blocker)
+    assert "\nfirst = []\n" in bracketed(source, cause)
+    assert (blocker["title"], blocker["line"], cause["role"]) == ("SL102", 8, "cause")
+
+
+def test_span_in_an_earlier_cell_counts_its_leading_blank_lines():
+    earlier = "\n\na = '📐' + b\n"
+    span = Editor(2, "", ["", earlier]).span(Location("f", 1, "a = '📐' + b", (10, 11), cell=1))
+    assert bracketed(earlier, span) == "\n\na = '📐' + []\n"
+    assert (span["cell"], span["line"]) == (1, 3)
+    assert span["fingerprint"] == zlib.crc32(earlier.rstrip("\n").encode())
+
+
+@pytest.mark.parametrize(
+    "location",
+    [
+        Location("module.py", 1, "x = 1"),
+        Location("f", 1, "x = 1", cell=7),
+        Location("f", 9, "x = 1", cell=1),
+        Location("f", 1, "get_ipython().system('ls')", cell=1),
+    ],
+)
+def test_what_no_editor_shows_has_no_span(location):
+    assert Editor(2, "", ["", "x = 1"]).span(location) is None
+
+
+def test_mended_blocker_is_not_marked():
+    source = "\n" * 9 + "window = table[first : first + rows]"
+    editor = Editor(4, f"%%jaxshape{source}")
+    assert len(editor.marks([samples.window()])) == 1
+    assert editor.marks([samples.mended_window()]) == []
+
+
+def test_edit_keeps_the_indentation():
+    source = "def build():\n    x = pt.vector()\n    return x"
+    edit = Edit("x = pt.vector(shape=(3,))", Location("f", 2, "    x = pt.vector()", cell=1))
+    [offer] = Editor(1, source).edits(with_edits(edit))
+    assert applied(source, *offer["changes"]) == source.replace("vector()", "vector(shape=(3,))")
+
+
+def test_edit_that_cannot_be_applied_in_full_is_not_offered():
+    line = Location("f", 1, "x, y = a(), b()", cell=1)
+    editor, one = Editor(1, line.text), Edit("x, y = a(1), b()", line)
+    assert len(editor.edits(with_edits(one))) == 1
+    assert editor.edits(with_edits(one, Edit("x, y = a(), b(1)", line))) == []
+    assert editor.edits(with_edits(one, Edit("z = 1", Location("module.py", 1, "z")))) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "line", "expected"),
+    [
+        ("%%jaxshape\nf()", "", "%%jaxshape --fix masked\nf()"),
+        ("\n%%jaxshape f  # 📐\nf()", "f", "\n%%jaxshape f --fix masked  # 📐\nf()"),
+        (
+            "%%jaxshape --fix=pin --no-check",
+            "--fix pin --no-check",
+            "%%jaxshape --fix masked --no-check",
+        ),
+        (
+            "'📐'\n%jaxshape g\nif a:\n  %jaxshape f",
+            "f",
+            "'📐'\n%jaxshape g\nif a:\n  %jaxshape f --fix masked",
+        ),
+        ("%jaxshape f\n%jaxshape f", "f", None),
+        ("get_ipython().run_line_magic('jaxshape', 'f')", "f", None),
+    ],
+)
+def test_rewrite_changes_only_the_command(source, line, expected):
+    typed = Command.parse("%%jaxshape" if "%%" in source else "%jaxshape", line)
+    chosen = replace(typed, options=typed.options.with_fixes("masked"))
+    change = Editor(1, source).rewrite(typed, chosen)
+    assert (change and applied(source, change)) == expected
