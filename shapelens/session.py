@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from shapelens.backend import devices
-from shapelens.frontends import FRONT_ENDS, examine
+from shapelens.frontends import FRONT_ENDS, examine, examine_failure
 from shapelens.options import Options
 from shapelens.report import Report, Subject
 
@@ -62,9 +62,8 @@ class Session:
 
     def stopped(self, error: BaseException) -> bool:
         """Whether a report accounts for the error that ended the code."""
-        return any(subject.explains(error) for subject in self.subjects) or any(
-            front_end.examine_failure(self, error) for front_end in FRONT_ENDS
-        )
+        is_explained = any(subject.explains(error) for subject in self.subjects)
+        return is_explained or examine_failure(self, error)
 
     def finish(self) -> list[Report]:
         _last_reports[:] = map(Report, self.subjects)

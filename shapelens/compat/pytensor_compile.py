@@ -77,6 +77,21 @@ def mode_hook(choose: ModeChooser) -> Patch:
     return Patch(replacements)
 
 
+def call_hook(choose: Callable[[Function], Function]) -> Patch:
+    """A patch that sends each call of a function to the one that `choose` returns for it."""
+
+    def replacements() -> Iterator[Replacement]:
+        call = Function.__call__
+
+        @wraps(call)
+        def call_chosen(self: Function, *args: Any, **kwargs: Any) -> Any:
+            return call(choose(self), *args, **kwargs)
+
+        yield Function, "__call__", call_chosen
+
+    return Patch(replacements)
+
+
 def snapshot_hook(wanted: Callable[[FrameType], bool]) -> Patch:
     """A patch that keeps each graph as written, before a mode's rewrites change it in place."""
 

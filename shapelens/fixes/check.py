@@ -50,7 +50,10 @@ def compare(
                 f"Result {index}{list(place) or ''} is {ours[place]} on JAX, "
                 f"but {theirs[place]} on {reference_name}.",
             )
-    return Check("skipped", "Rounding alone moves this result too far for a check to tell.")
+    return Check(
+        "skipped",
+        "A check cannot tell: the reference itself moves as far when run again with rounding error.",
+    )
 
 
 def nudge(value: Any) -> Any:

@@ -26,11 +26,13 @@ class FrontEnd(Protocol):
     ) -> Examined | None:
         """The subject, and the fixed target if `options` has fixes. None for another's target."""
 
-    def examine_failure(self, session: Session, error: BaseException) -> bool:
-        """Add a subject for an error that no hook saw coming, if there is one to add."""
-
 
 FRONT_ENDS: tuple[FrontEnd, ...] = (pytensor_functions, pymc, plain_jax)
+
+
+def examine_failure(session: Session, error: BaseException) -> bool:
+    """Add a subject for an error that no hook saw coming, if there is one to add."""
+    return pymc.examine_failure(session, error)
 
 
 def examine(

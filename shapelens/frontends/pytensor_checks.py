@@ -98,7 +98,8 @@ class Checker:
         # As written, log(1 + exp(x)) overflows; every fast mode, and so ShapeLens, rewrites it.
         stabilised = Reference(self._program, stabilised=True)
         if (second := against(stabilised(values), stabilised)).status != "differs":
-            return second, None
+            remark = " That is with the rewrites of every fast mode; as written it differs."
+            return Check(second.status, second.message + remark), None
         operations = (getattr(node.op, "core_op", node.op) for node, _ in survey.operations)
         if ambiguous := _NOT_UNIQUE.intersection(type(op).__name__ for op in operations):
             reason = f"{min(ambiguous)} has more than one right answer, so a check cannot tell."

@@ -20,7 +20,7 @@ from shapelens.capture import recording
 from shapelens.capture.program import graph_of
 from shapelens.capture.source import Location, assigned_name, is_user_frame, position_of, user_frame
 from shapelens.compat import pytensor_compile as pipeline
-from shapelens.frontends.pytensor_linker import LensLinker, lens_mode, listener, program_of
+from shapelens.frontends.pytensor_linker import LensLinker, lens_mode, listener, program_of, serials
 from shapelens.options import Options
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from shapelens.session import Session
 
 _session: ContextVar[Session | None] = ContextVar("session", default=None)
+# For each earlier function by id, it and what runs in its place; and the serial at the start.
+_stand_ins: ContextVar[tuple[dict[int, tuple[Function, Function]], int]] = ContextVar("stand_ins")
 _LONGEST_TITLE = 60
 
 
@@ -43,7 +45,36 @@ def _choose_mode(mode: Any, caller: FrameType) -> Any:
     return lens_mode(session.options) if mode is None and is_user_frame(caller) else mode
 
 
-_hook = pipeline.mode_hook(_choose_mode)
+def _choose_function(function: Function) -> Function:
+    """A JAX function from an earlier cell is reported on, and runs with this cell's fixes."""
+    session, subject = _session.get(), getattr(function.vm, "subject", None)
+    if session is None or not isinstance(function.maker.linker, JAXLinker):
+        return function
+    stand_ins, started = _stand_ins.get()
+    if subject is not None and subject.serial > started:
+        return function
+    if id(function) not in stand_ins:
+        stand_ins[id(function)] = function, _stand_in(function, session)
+    return stand_ins[id(function)][1]
+
+
+def _stand_in(function: Function, session: Session) -> Function:
+    name = next((key for key, value in session.namespace.items() if value is function), None)
+    if not session.wants(name):
+        return function
+    subject = getattr(function.vm, "subject", None)
+    if subject is None or (session.options.fixes and session.options != subject.options):
+        is_as_written = _is_as_written(function)
+        function = _unannounced(function, session.options)
+        subject = function.vm.subject
+        subject.take_over(None, is_as_written)
+    subject.name, subject.is_reported = name or subject.name, True
+    session.subjects.append(subject)
+    return function
+
+
+_mode_hook = pipeline.mode_hook(_choose_mode)
+_call_hook = pipeline.call_hook(_choose_function)
 
 
 @contextmanager
@@ -55,25 +86,22 @@ def watch(session: Session) -> Iterator[None]:
             subject.is_reported = True
             session.subjects.append(subject)
 
-    tokens = _session.set(session), listener.set(collect)
+    tokens = _session.set(session), listener.set(collect), _stand_ins.set(({}, next(serials)))
     try:
         recording.hold(session)
-        with _hook.held():
+        with _mode_hook.held(), _call_hook.held():
             yield
     finally:
         recording.release(session)
         _session.reset(tokens[0])
         listener.reset(tokens[1])
+        _stand_ins.reset(tokens[2])
 
 
 def examine(
     target: Any, arguments: tuple[Any, ...] | None, name: str | None, options: Options
 ) -> Examined | None:
-    token = listener.set(None)
-    try:
-        function = _relinked(target, options)
-    finally:
-        listener.reset(token)
+    function = _unannounced(target, options)
     if function is None:
         return None
     subject = function.vm.subject
@@ -84,25 +112,12 @@ def examine(
     return subject, function if options.fixes and isinstance(target, Function) else None
 
 
-def examine_failure(session: Session, error: BaseException) -> bool:
-    """Add the stock JAX function, compiled in an earlier cell, that raised `error`."""
-    trace = error.__traceback__
-    while trace is not None and trace.tb_frame.f_code is not Function.__call__.__code__:
-        trace = trace.tb_next
-    if trace is None:
-        return False
-    function, arguments = (trace.tb_frame.f_locals[name] for name in ("self", "args"))
-    if type(function.maker.linker) is not JAXLinker:
-        return False
-    name = next((key for key, value in session.namespace.items() if value is function), None)
+def _unannounced(target: Any, options: Options) -> Any:
+    token = listener.set(None)
     try:
-        examined = examine(function, arguments, name, Options(device=session.options.device))
-    except TypeError:  # the arguments themselves were at fault
-        return False
-    if examined is None or not examined[0].diagnosis().blockers:
-        return False
-    session.subjects.append(examined[0])
-    return True
+        return _relinked(target, options)
+    finally:
+        listener.reset(token)
 
 
 def _relinked(target: Any, options: Options) -> Function | None:

@@ -6,6 +6,7 @@ called, since what is best depends on the fixes, and the reference needs the ori
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -24,6 +25,7 @@ from shapelens.options import Options
 _QUERY = "shapelens_query"
 # Told of each function that is linked, with its subject.
 listener: ContextVar[Callable[[Any], None] | None] = ContextVar("listener", default=None)
+serials = itertools.count()  # tell which functions were linked before a session began
 
 
 def lens_mode(options: Options, base: RewriteDatabaseQuery | None = None) -> Mode:

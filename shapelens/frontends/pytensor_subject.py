@@ -23,7 +23,7 @@ from shapelens.errors import BlockedError, TargetError, blocked_like
 from shapelens.fixes.check import NOT_CHECKED
 from shapelens.frontends.pytensor_checks import Checker
 from shapelens.frontends.pytensor_findings import Findings
-from shapelens.frontends.pytensor_linker import lens_mode
+from shapelens.frontends.pytensor_linker import lens_mode, serials
 from shapelens.options import AUTO, Options
 
 # A diagnosis runs the function only if no array is larger than this; otherwise it only traces.
@@ -40,6 +40,7 @@ class FunctionSubject:
                 f"{limits.nodes:,}. To go on, raise shapelens.limits.nodes."
             )
         self.program, self.options, self._maker = program, options, maker
+        self.serial = next(serials)
         self.given_name: str | None = getattr(maker, "name", None)
         self.name = self.given_name or "function"
         self._findings = Findings(program, options)
@@ -154,9 +155,9 @@ class FunctionSubject:
             raise self._failed(trouble, values, can_run=not traced) from None
         if self.options.check and compiler.plan not in self._checked:
             self._verify(values, results)
-            self._checked.add(compiler.plan)
             if self.is_reported and not self._checked:
                 self._compare_stock(values, results)
+            self._checked.add(compiler.plan)
             for others in filter(self._checker.is_finite, self.nearby(values)):
                 self._verify(others, self._run_nearby(others))
         return results

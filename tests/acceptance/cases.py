@@ -9,11 +9,13 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pytensor
 import pytest
 from IPython.utils.capture import capture_output
 
 import shapelens
 from tests.notebook.support import fresh_shell
+from tests.pymc.support import own_devices
 
 FOLDER = Path(__file__).parents[1] / "cases"
 
@@ -49,7 +51,7 @@ class Case:
         was_x64 = jax.config.jax_enable_x64
         jax.config.update("jax_enable_x64", self.path.parent.name != "jax")
         try:
-            with fresh_shell() as shell, capture_output(), warnings.catch_warnings():
+            with fresh_shell() as shell, capture_output(), warnings.catch_warnings(), own_devices():
                 warnings.simplefilter("ignore")
                 shell.run_line_magic("load_ext", "shapelens")
                 try:
@@ -79,7 +81,11 @@ def _run_cells(shell, source):
 def reference_values(case):
     """From PyTensor's Python backend, or JAX without jit."""
     source = case.path.read_text().replace('"JAX"', '"FAST_COMPILE"')
-    with jax.disable_jit():
+    sampler = 'nuts_sampler="pymc", compile_kwargs=dict(mode="FAST_COMPILE")'
+    source = re.sub(r'nuts_sampler="\w+"', sampler, source)
+    # PyMC compiles helpers with the default mode, which needs a compiler and takes seconds.
+    flags = {"mode": "FAST_COMPILE"} if case.path.parent.name == "pymc" else {}
+    with jax.disable_jit(), pytensor.config.change_flags(**flags):
         return case._run(source).values
 
 

@@ -107,7 +107,17 @@ def _reduction_examples():
 
 
 def _pad_examples():
-    for mode in ["constant", "edge", "linear_ramp", "maximum", "minimum", "mean", "reflect", "symmetric", "wrap"]:
+    for mode in [
+        "constant",
+        "edge",
+        "linear_ramp",
+        "maximum",
+        "minimum",
+        "mean",
+        "reflect",
+        "symmetric",
+        "wrap",
+    ]:
         yield f"pad {mode}", (lambda x, mode=mode: pt.pad(x, ((1, 2), (0, 3)), mode=mode), M)
 
 

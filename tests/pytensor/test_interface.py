@@ -115,6 +115,24 @@ def test_fixing_takes_jax_and_default_modes_and_leaves_others(window):
     assert isinstance(pytensor.function(*window)(X, 1), np.ndarray)
 
 
+@pytest.mark.parametrize("mode", ["JAX", shapelens.mode("pin")], ids=["stock", "fixed otherwise"])
+def test_a_function_from_before_runs_with_the_fixes_of_the_block(window, mode):
+    earlier = pytensor.function(*window, mode=mode)
+    with shapelens.fixing("dynamic_slice"):
+        assert earlier(X, 1).tolist() == [1, 2, 3]
+        assert earlier(X, i=2).tolist() == [2, 3, 4]
+    [report] = shapelens.last_reports()
+    assert [blocker.mended_by for blocker in report.blockers] == ["dynamic_slice"]
+
+
+def test_a_jitted_function_from_before_runs_with_the_fixes_of_the_block():
+    total = shapelens.jit(lambda n: jax.numpy.arange(n).sum(), "masked")
+    with pytest.raises(shapelens.BlockedError, match="SL204"):
+        total(4)
+    with shapelens.fixing("masked", bound=10):
+        assert total(4) == 6
+
+
 def test_a_later_call_that_fails_adds_its_blocker():
     x, i = pt.vector("x"), pt.lscalar("i")
     with shapelens.fixing():

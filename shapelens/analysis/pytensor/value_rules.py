@@ -10,6 +10,7 @@ from typing import Any
 
 from pytensor.compile.ops import DeepCopyOp, ViewOp
 from pytensor.raise_op import CheckAndRaise
+from pytensor.scalar.basic import ScalarOp
 from pytensor.tensor.basic import Join, MakeVector, ScalarFromTensor, TensorFromScalar
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.shape import Shape, Shape_i, SpecifyShape
@@ -141,10 +142,12 @@ def _fused(body: Any, inputs: Sequence[Fact], output: Fact) -> Fact:
 
 
 @with_value.register(Elemwise)
+@with_value.register(ScalarOp)
 def _elemwise(op: Any, node: Any, inputs: Sequence[Fact], output: Fact) -> Fact:
-    name = type(op.scalar_op).__name__
+    scalar_op = getattr(op, "scalar_op", op)
+    name = type(scalar_op).__name__
     if name == "Composite" and is_integer(node.outputs[0]) and len(node.outputs) == 1:
-        return _fused(op.scalar_op.fgraph, inputs, output)
+        return _fused(scalar_op.fgraph, inputs, output)
     if name == "Second":  # as in `zeros_like`, which reads only the shape
         return replace(output, dependence=inputs[1].dependence | output.shape_dependence)
     if name in _COMPARISONS:

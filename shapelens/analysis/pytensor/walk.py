@@ -77,6 +77,7 @@ class Walk:
         self.spots: dict[Position | None, Spot] = defaultdict(Spot)
         self.visited: list[tuple[Any, Position | None]] = []
         self.mismatches: list[int] = []
+        self._reads: dict[tuple[int | None, ...], Dependence] = {}
         self.locate = cache(Location.at)
 
     def graph(self, fgraph: Any, inputs: Sequence[Fact], scope: Scope) -> list[Fact]:
@@ -216,7 +217,15 @@ class Walk:
                 self.add_site(kinds.SHAPE_ARITHMETIC, node_id, scope, deciders, dependence.shapes)
             return results
         kind, detail, window = site_rules.describe(node, inputs, roles)
-        mark = self.add_site(kind, node_id, scope, deciders, dependence.roots, detail, window)
+        # Without recording, a gradient's write points at the `grad` call, not at its read.
+        index = tuple(fact.node for fact in deciders)
+        is_vague = scope.position is None or scope.position[2] is None
+        mark = self._reads.get(index) if is_vague and isinstance(node.op, ops.WRITES) else None
+        if mark is None:
+            mark = self.add_site(kind, node_id, scope, deciders, dependence.roots, detail, window)
+        if isinstance(node.op, ops.READS):
+            self._reads.setdefault(index, mark)
+        self.spots[scope.position].sites |= mark.sites
         return [replace(f, axes=tuple(set_by(mark, axis) for axis in f.axes)) for f in results]
 
     def _fact(self, variable: Any, known: dict[Any, Fact], scope: Scope) -> Fact:

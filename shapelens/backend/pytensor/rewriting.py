@@ -15,6 +15,7 @@ from pytensor.link.jax.linker import JAXLinker
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scan.op import Scan
 from pytensor.tensor.basic import ARange
+from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.math import Sum
 from pytensor.tensor.subtensor import Subtensor
 
@@ -36,7 +37,7 @@ class Rewriter:
         if has_run_time_lengths:
             query = query.excluding(*pipeline.OBSCURING_REWRITES)
         own = in2out(_sum_under_mask, _scalar_under_mask, _count_float_range)
-        return cls(query.register((in2out(_last_step), 0), (own, 100)))
+        return cls(query.register((in2out(_last_step, _solve_from_lower), 0), (own, 100)))
 
     def graph(self, fgraph: Any) -> Any:
         with recording.held():
@@ -108,6 +109,16 @@ def _last_step(fgraph: Any, node: Any) -> list[Any] | None:
         return None
     has_steps = CheckAndRaise(IndexError, "A loop that takes no steps has no last value.")
     return [has_steps(steps.inputs[0][-1], loop.inputs[0] > 0)]
+
+
+@node_rewriter([Blockwise])
+def _solve_from_lower(fgraph: Any, node: Any) -> list[Any] | None:
+    """PyTensor's rewrite to a Cholesky solve reads the lower triangle, whichever was asked for."""
+    op, matrix = node.op.core_op, node.inputs[0]
+    if not isinstance(op, ops.Solve) or op.assume_a != "pos" or op.lower:
+        return None
+    mirror = matrix.mT.conj() if matrix.dtype.startswith("complex") else matrix.mT
+    return [pt.linalg.solve(mirror, node.inputs[1], assume_a="pos", lower=True, b_ndim=op.b_ndim)]
 
 
 def _constant_index(node: Any) -> tuple[Any, ...] | None:

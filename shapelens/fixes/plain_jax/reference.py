@@ -14,6 +14,7 @@ from shapelens.capture.plain_jax import places
 from shapelens.capture.plain_jax.calls import Call
 from shapelens.compat import jax_calls, jax_probes
 from shapelens.fixes import check
+from shapelens.fixes.deadline import OutOfTime, deadline
 
 NAME = "jax.disable_jit()"
 
@@ -22,7 +23,7 @@ def run(call: Call, adjust: Callable[[Any], Any] = lambda leaf: leaf) -> list[An
     """The leaves of the result. Arguments become JAX arrays, as they would under `jit`."""
     with jax_calls.unheard(), jax_probes.eagerly(), jax_probes.whole_tracebacks():
         leaves = [adjust(jnp.asarray(leaf)) for leaf in call.examples]
-        with jax.disable_jit():
+        with jax.disable_jit(), deadline():
             outputs = places.within(call.apply, leaves)
         return [jnp.asarray(leaf) for leaf in jax.tree.leaves(outputs)]
 
@@ -30,6 +31,8 @@ def run(call: Call, adjust: Callable[[Any], Any] = lambda leaf: leaf) -> list[An
 def error_of(call: Call) -> Exception | None:
     try:
         run(call)
+    except OutOfTime:
+        return None
     except Exception as error:
         return error
     return None

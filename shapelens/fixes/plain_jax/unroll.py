@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from shapelens.budget import limits
 from shapelens.capture.plain_jax.lineage import Value, roots_of
 from shapelens.capture.plain_jax.places import Place
 from shapelens.capture.plain_jax.tracing import Tracing, operands_of
@@ -17,12 +18,13 @@ from shapelens.compat.jax_calls import stock_cond
 from shapelens.compat.jax_probes import staged_constant
 from shapelens.errors import BlockedError
 
-MOST_STEPS = 128
-
 
 class TooManySteps(BlockedError):
     def __init__(self) -> None:
-        super().__init__(f"This loop can take more than the {MOST_STEPS} steps that unroll allows.")
+        super().__init__(
+            f"This loop can take more than the {limits.unroll_steps} steps that unroll allows. "
+            "To go on, raise shapelens.limits.unroll_steps."
+        )
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def _while_loop(tracing: Tracing, given: dict[str, Any]) -> Any:
     # `assumed` is the state had every step so far been taken; `state` is the true one.
     assumed = state = _staged(given["init_val"])
     is_live: Any = True
-    for _ in range(MOST_STEPS + 1):
+    for _ in range(limits.unroll_steps + 1):
         test = given["cond_fun"](assumed)
         value = tracing.lineage.of(test)
         if is_live is True and not _is_counted(value):
@@ -139,7 +141,7 @@ def _switch(tracing: Tracing, given: dict[str, Any]) -> Any:
 
 
 def _limited(steps: range) -> range:
-    if len(steps) > MOST_STEPS:
+    if len(steps) > limits.unroll_steps:
         raise TooManySteps
     return steps
 

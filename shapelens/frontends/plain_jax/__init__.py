@@ -60,11 +60,6 @@ def examine(
     return subject, MethodType(fixed, *owner) if owner else fixed
 
 
-def examine_failure(session: Session, error: BaseException) -> bool:
-    """Every failing call passes through the watcher, so nothing is left to find."""
-    return False
-
-
 def jit(function: Any, options: Options, jit_options: dict[str, Any]) -> FixedFunction:
     if not callable(function):
         raise TargetError(f"shapelens.jit takes a function, not a {type(function).__name__}.")

@@ -13,18 +13,17 @@ from shapelens.analysis.jaxpr.sites import Finding, findings, operand_site
 from shapelens.analysis.jaxpr.survey import Survey
 from shapelens.analysis.sites import blocker_at
 from shapelens.backend.guards import NoBound, NoRule
+from shapelens.budget import limits
 from shapelens.capture.plain_jax import places
 from shapelens.capture.plain_jax.places import Place
 from shapelens.capture.source import Location
 from shapelens.fixes import offers
 from shapelens.fixes.plain_jax import edits, plans
 from shapelens.fixes.plain_jax.plans import Rung
-from shapelens.fixes.plain_jax.unroll import MOST_STEPS, TooManySteps
+from shapelens.fixes.plain_jax.unroll import TooManySteps
 from shapelens.frontends.plain_jax.builds import Builder, is_at
 from shapelens.frontends.plain_jax.trouble import Trouble
 from shapelens.options import AUTO, Options
-
-_UNROLL_COST = f"compiles once, slowly; for loops of up to {MOST_STEPS} steps"
 
 
 @dataclass(frozen=True)
@@ -159,7 +158,8 @@ class _Advisor:
             return None
         if varying or self._unrolled.call.held:
             return Offer("freeze,unroll", "unroll and freeze", "compiles slowly, once per value")
-        return Offer("unroll", "unroll", _UNROLL_COST)
+        cost = f"compiles once, slowly; for loops of up to {limits.unroll_steps} steps"
+        return Offer("unroll", "unroll", cost)
 
     def _detail(self, finding: Finding, on_backend: str | None, chosen: tuple[Offer, ...]) -> str:
         need, remarks = finding.need, []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from types import MethodType
@@ -16,6 +17,8 @@ from shapelens.compat import jax_calls
 from shapelens.compat.jax_calls import Answer, Jit
 from shapelens.frontends.plain_jax.subject import JaxSubject, under_way
 from shapelens.options import Options
+
+serials = itertools.count()  # tell which functions were made before a session began
 
 
 class FixedFunction:
@@ -33,10 +36,15 @@ class FixedFunction:
         # `jax.export` looks for these without asking `__getattr__`.
         self.lower, self.trace = stock.lower, stock.trace
         self.subject = JaxSubject(name or name_of(jit.function), jit, options)
+        self.serial = next(serials)
         self._device = devices.resolve(options.device)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         subject, outer, listener = self.subject, under_way.get(), jax_calls.listener()
+        if outer is None and (overriding := getattr(listener, "overriding", None)):
+            chosen = overriding(self)
+            if chosen is not self:
+                return chosen(*args, **kwargs)
         if adopt := getattr(listener, "adopt", None):
             adopt(subject)
         # An enclosing function knows the real arguments, and mends this one as part of itself.

@@ -18,6 +18,7 @@ from shapelens.capture.plain_jax.calls import Call
 from shapelens.capture.plain_jax.places import Place
 from shapelens.compat import jax_calls, jax_probes
 from shapelens.fixes.check import NOT_CHECKED
+from shapelens.fixes.deadline import OutOfTime
 from shapelens.fixes.plain_jax import reference
 from shapelens.fixes.plain_jax.freeze import Frozen, Reading
 from shapelens.fixes.plain_jax.plans import Rung
@@ -212,8 +213,13 @@ def _passed_over(stuck: Stuck, variant: Variant, spent: set[Rung]) -> Stuck:
 def _compare(call: Call, results: list[Any]) -> Check:
     try:
         expected = reference.run(call)
+    except OutOfTime as reason:
+        return Check("skipped", str(reason))
     except Exception as error:
         if found := trouble.mistake(error):
             raise Final(found) from None
         return Check("skipped", f"Not checked: {reference.NAME} fails. {trouble.quote(error)}")
-    return reference.compare(call, results, expected)
+    try:
+        return reference.compare(call, results, expected)
+    except OutOfTime as reason:
+        return Check("skipped", str(reason))

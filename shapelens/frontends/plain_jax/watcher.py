@@ -16,7 +16,7 @@ from shapelens.capture.plain_jax.places import Owner
 from shapelens.capture.source import assigned_name, position_of
 from shapelens.compat import jax_calls
 from shapelens.compat.jax_calls import Answer, Jit, Traced
-from shapelens.frontends.plain_jax.function import FixedFunction, name_of
+from shapelens.frontends.plain_jax.function import FixedFunction, name_of, serials
 from shapelens.frontends.plain_jax.subject import JaxSubject, State, under_way
 from shapelens.options import AUTO
 
@@ -32,12 +32,26 @@ class Watcher:
         self._origins: dict[JaxSubject, Hashable] = {}
         self._shown: dict[Hashable, JaxSubject] = {}
         self._enclosed: set[JaxSubject] = set()
+        self._started = next(serials)
+        self._stand_ins: dict[JaxSubject, FixedFunction] = {}
 
     def close(self) -> None:
         """A function that ran only inside another is part of that one's report."""
         for subject in self._shown.values():
             if subject in self._enclosed and subject.state is State.NEVER_CALLED:
                 self._session.subjects.remove(subject)
+
+    def overriding(self, function: FixedFunction) -> FixedFunction:
+        """A function that an earlier cell fixed runs with this cell's fixes, if it has any."""
+        options, subject = self._session.options, function.subject
+        is_earlier = function.serial < self._started
+        if not (
+            is_earlier and options.fixes and options != subject.options and self._wants(subject)
+        ):
+            return function
+        if subject not in self._stand_ins:
+            self._stand_ins[subject] = FixedFunction(function.stock, options, subject.name)
+        return self._stand_ins[subject]
 
     def adopt(self, subject: JaxSubject) -> None:
         """Take note of a call to a function that mends itself."""

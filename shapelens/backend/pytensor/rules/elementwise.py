@@ -8,6 +8,7 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jax.scipy import special
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scalar.basic import ScalarOp
@@ -87,6 +88,8 @@ def _scalar_function(op: Any, node: Any, *inputs: Any) -> Any:
     elif name not in _KEEP_DTYPES:
         dtype = np.result_type(*(variable.dtype for variable in (*node.inputs, *node.outputs)))
         arrays = [array.astype(dtype) for array in arrays]
+    if name == "RoundHalfAwayFromZero":
+        return lax.round(arrays[0], lax.RoundingMethod.AWAY_FROM_ZERO)
     if name == "NdtriExp":
         return _ndtri_exp(arrays[0])
     if name in ("IntDiv", "Mod") and arrays[0].dtype.kind in "iu" and not is_known(inputs[1]):

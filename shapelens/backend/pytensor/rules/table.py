@@ -7,7 +7,7 @@ from functools import singledispatch
 from typing import TYPE_CHECKING, Any
 
 import jax
-from pytensor.scalar.basic import ScalarOp
+from pytensor.scalar.basic import RoundHalfAwayFromZero, ScalarOp
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RandomVariable
 
@@ -42,7 +42,7 @@ def has_own_rule(op: Any) -> bool:
     """Whether ShapeLens runs `op` without the help of a stock JAX version."""
     core = getattr(op, "core_op", op)
     if isinstance(core, Elemwise | ScalarOp | RandomVariable):
-        return False
+        return isinstance(getattr(core, "scalar_op", core), RoundHalfAwayFromZero)
     return lower.dispatch(type(core)) is not lower.dispatch(object)
 
 
