@@ -1,0 +1,36 @@
+"""Moving windows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .judging import Exercise, compiled, expect
+
+
+def take_rows(answer: Any) -> str:
+    batch = compiled(answer)
+    for columns, first in ((2, 0), (2, 3), (2, 6), (3, 1)):
+        table = np.arange(10.0 * columns).reshape(10, columns)
+        call = f"For a 10 x {columns} table, batch(table, {first})"
+        expect(call, batch(table, first), table[first : first + 4])
+    return "One compilation serves every start."
+
+
+def cut_short(answer: Any) -> str:
+    window_mean = compiled(answer)
+    x = np.array([1.0, 2.0, 4.0, 8.0, 16.0, 32.0])
+    for first in range(len(x)):
+        call = f"window_mean({x.tolist()}, {first})"
+        expect(call, window_mean(x, first), x[first : first + 4].mean())
+    return "The shapes stay fixed, and a mask says which entries count."
+
+
+EXERCISES = {
+    "2.1": Exercise(take_rows, "lax.dynamic_slice_in_dim(array, start, length) slices axis 0."),
+    "2.2": Exercise(
+        cut_short,
+        "Take positions = first + jnp.arange(4), and average only where positions < len(x).",
+    ),
+}

@@ -1,0 +1,38 @@
+"""What recompilation costs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .judging import Exercise, Wrong, expect, function, number
+
+
+def break_even(answer: Any) -> str:
+    calls_to_pay_off = function(answer)
+    for lengths, compiling, exact, padded in ((11, 0.5, 0.001, 0.003), (3, 2.0, 0.01, 0.05)):
+        calls = number(calls_to_pay_off(lengths, compiling, exact, padded))
+        call = f"With the arguments {(lengths, compiling, exact, padded)}, the result"
+        expect(call, calls, (lengths - 1) * compiling / (padded - exact))
+    return "Past that many calls, freezing wins. A sampler makes many calls with one length."
+
+
+def buckets(answer: Any) -> str:
+    bucket = function(answer)
+    sizes = {n: number(bucket(n)) for n in range(1, 1001)}
+    for n, size in sizes.items():
+        if size != int(size):
+            raise Wrong(f"bucket({n}) is {size}, and a length must be a whole number.")
+        if size < n:
+            raise Wrong(f"bucket({n}) is {size}, which is too small to hold the data.")
+        if size > 2 * n:
+            raise Wrong(f"bucket({n}) is {size}, which is more than half padding.")
+    count = len(set(sizes.values()))
+    if count > 11:
+        raise Wrong(f"Lengths from 1 to 1000 would take {count} compilations.")
+    return f"{count} compilations cover every length up to 1000."
+
+
+EXERCISES = {
+    "6.1": Exercise(break_even, "Divide the extra compile time by the time that each call saves."),
+    "6.2": Exercise(buckets, "Let each bucket be twice as large as the one before."),
+}
