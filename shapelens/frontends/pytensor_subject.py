@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from typing import Any
 
@@ -54,10 +54,11 @@ class FunctionSubject:
         self.nearby: Callable[[Sequence[Any]], Iterable[Sequence[Any]]] = lambda values: ()
         # Samplers wrap or swallow the errors of their callbacks.
         self.last_blocker: Blocker | None = None
+        self.turn: AbstractContextManager[Any] = nullcontext()  # a lock, where threads share it
 
     def __call__(self, *values: Any) -> tuple[Any, ...]:
         # PyTensor declares each dtype, whatever JAX's setting is.
-        with jax.enable_x64(True):
+        with self.turn, jax.enable_x64(True):
             if not self._findings.has_call:
                 self._findings.see(values)
             if not self.options.fixes:
@@ -157,9 +158,9 @@ class FunctionSubject:
             self._verify(values, results)
             if self.is_reported and not self._checked:
                 self._compare_stock(values, results)
-            self._checked.add(compiler.plan)
             for others in filter(self._checker.is_finite, self.nearby(values)):
-                self._verify(others, self._run_nearby(others))
+                self._verify_nearby(others)
+            self._checked.add(compiler.plan)
         return results
 
     def _compare_stock(self, values: Sequence[Any], results: Sequence[Any]) -> None:
@@ -168,11 +169,13 @@ class FunctionSubject:
             self._admitted.clear()
             raise self._blocked(blockers[0], len(blockers) - 1)
 
-    def _run_nearby(self, values: Sequence[Any]) -> list[Any]:
-        try:
-            return self._compiler.run(values, lambda: False)
-        except TROUBLES as trouble:
-            raise self._failed(trouble, values, can_run=True) from None
+    def _verify_nearby(self, values: Sequence[Any]) -> None:
+        """Nobody made this call, so only a wrong result counts against it."""
+        compiler = self._compiler
+        before = compiler.plan, compiler.has_overhung
+        with suppress(*TROUBLES):
+            self._verify(values, compiler.run(values, lambda: False))
+        compiler.plan, compiler.has_overhung = before
 
     def _verify(self, values: Sequence[Any], results: Sequence[Any]) -> None:
         self._check, refusal = self._checker.check(values, results, self._findings.survey)

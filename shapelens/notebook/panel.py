@@ -1,25 +1,29 @@
-"""A live panel: the magic's output, with controls below it that rerun the cell."""
+"""A live panel: the magic's output, with a widget below it that reruns and explores the cell."""
 
 from __future__ import annotations
 
 import threading
 from concurrent.futures import Future
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from IPython.display import DisplayHandle, clear_output, display
 
-from shapelens.analysis.findings import Diagnosis
 from shapelens.backend import devices
 from shapelens.errors import OptionError
-from shapelens.notebook import output
-from shapelens.notebook.choices import buttons
+from shapelens.explorer import export
+from shapelens.explorer.explorer import Explorer
+from shapelens.notebook import comparison, output
+from shapelens.notebook.choices import Choice, buttons
 from shapelens.notebook.editor import Editor
 from shapelens.notebook.job import Job, Outcome
 from shapelens.notebook.kernel import Request
 from shapelens.notebook.widget import PanelWidget
 from shapelens.options import AUTO, Options
 from shapelens.views.display import Bundle
+
+_EDITED = "Nothing was run: the cell has been edited."
 
 
 class Panel:
@@ -35,6 +39,8 @@ class Panel:
         self._bundle = bundle
         self._rerunning = threading.Lock()
         self._closed = False
+        self._explorer = Explorer(())
+        self._candidates: list[Choice] = []
         self.controls = PanelWidget(
             device=job.command.options.device,
             devices=_devices(job.command.options.device),
@@ -42,10 +48,20 @@ class Panel:
             source=request.source if job.cell else "",
             can_rewrite=editor.rewrite(job.command, job.command) is not None,
         )
-        self.controls.on_msg(lambda _widget, content, _buffers: self.click(content))
+        self.controls.on_msg(lambda _widget, content, _buffers: self._receive(content))
 
-    def offer(self, diagnoses: tuple[Diagnosis, ...], options: Options) -> None:
-        """Set the buttons for `diagnoses`, which came of running with `options`."""
+    def show_controls(self) -> None:
+        # The extension hides an output so marked while its widget is dead.
+        display(self.controls, metadata={"shapelens": {"widget": True}})
+
+    def offer(self, outcome: Outcome, options: Options) -> None:
+        """Set the buttons and the explorer for `outcome`, which came of running with `options`."""
+        diagnoses = outcome.diagnoses
+        self._explorer = Explorer(outcome.programs, self._editor.span)
+        self._candidates = comparison.candidates(diagnoses)
+        self.controls.programs = self._explorer.contents()
+        self.controls.can_compare = len(self._candidates) > 1
+        self.controls.edition += 1
         self.controls.choices = [
             {"fixes": list(choice.fixes), "label": choice.label, "cost": choice.cost}
             for choice in buttons(diagnoses, options)
@@ -74,13 +90,51 @@ class Panel:
         self._closed = True
         self.controls.close()
 
+    def _receive(self, content: dict[str, Any]) -> None:
+        if "ask" not in content:
+            self.click(content)
+            return
+        try:
+            if content["topic"] == "comparison":
+                self._start_comparison(content)
+            elif content["topic"] == "report":
+                self._reply(content, value=export.page(self._explorer))
+            else:
+                self._reply(content, **self._explorer.answer(content))
+        except Exception as error:  # or the explorer would wait for ever
+            self._reply(content, error=f"That failed. {type(error).__name__}: {error}")
+
+    def _reply(self, question: dict[str, Any], **answer: object) -> None:
+        self.controls.send({"reply": question["ask"], **answer})
+
+    def _start_comparison(self, question: dict[str, Any]) -> None:
+        if self._is_edited(question):
+            self._reply(question, error=f"{_EDITED} Run it again first.")
+        elif not self._rerunning.acquire(blocking=False):
+            self._reply(question, error="Nothing was run: another rerun is under way.")
+        else:
+            self.controls.progress = "Waiting for the kernel…"
+            work = partial(self._compare, question)
+            self.request.resume(work).add_done_callback(self._rerun_ended)
+
+    async def _compare(self, question: dict[str, Any]) -> None:
+        """The reply holds the trials that were done, also after an interrupt."""
+        trials = []
+        try:
+            for choice in () if self._closed else self._candidates:
+                self.controls.progress = f"Measuring {choice.label}"
+                trials.append(await comparison.trial(self._typed, choice, self.controls.device))
+        finally:
+            self._reply(question, value=trials)
+
+    def _is_edited(self, content: dict[str, Any]) -> bool:
+        return content.get("source") not in (None, self.request.source)
+
     def _job_for(self, content: dict[str, Any]) -> Job:
         chosen = Options.parse(content.get("fixes") or None, device=content.get("device", AUTO))
         command = output.with_choice(self._typed.command, chosen.fixes, chosen.device)
-        if content.get("source") not in (None, self.request.source):
-            raise OptionError(
-                f"Nothing was run: the cell has been edited. Run it again, or run it with {command}"
-            )
+        if self._is_edited(content):
+            raise OptionError(f"{_EDITED} Run it again, or run it with {command}")
         devices.resolve(chosen.device)
         return replace(self._typed, command=command)
 
@@ -95,7 +149,7 @@ class Panel:
             # Start the output afresh, as a run does, but keep the panel in view meanwhile.
             clear_output(wait=True)
             self._handle.display(self._bundle, raw=True)
-            display(self.controls)
+            self.show_controls()
 
         outcome = await job.run(session)
         if outcome.diagnoses:
@@ -103,7 +157,7 @@ class Panel:
             self._handle.update(
                 self._bundle, raw=True, metadata=output.metadata(outcome.diagnoses, self._editor)
             )
-            self.offer(outcome.diagnoses, job.command.options)
+            self.offer(outcome, job.command.options)
         if outcome.value is not None:
             display(outcome.value)
         job.show_error(outcome)
@@ -132,6 +186,8 @@ class Panel:
 def _effect(job: Job) -> str:
     if job.cell:
         return "A click reruns the cell, side effects included."
+    if not callable(job.shell.user_ns.get(job.command.name)):
+        return "A click reruns this line with that fix."
     return f"A click reruns this line, and binds {job.command.name} to the fixed function."
 
 
