@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
@@ -141,7 +142,10 @@ def blackjax_as_pymc_calls_it(shows_progress: bool) -> Iterator[None]:
     with ExitStack() as stack:
         if callable(progress_bar):  # it used to be a module
             stack.enter_context(_BLACKJAX.held())
-            stack.enter_context(progress_bar() if shows_progress else nullcontext())
+            try:
+                stack.enter_context(progress_bar() if shows_progress else nullcontext())
+            except ImportError as error:
+                warnings.warn(f"Sampling without a progress bar. {error}", stacklevel=2)
         yield
 
 

@@ -39,6 +39,9 @@ class Atlas:
 
         names = (variable.name for variable in model.observed_RVs)
         seen = dict(zip(names, facts[len(parts) :], strict=True))
+        self.responses = {
+            name: self._names.get(fact.node) for name, fact in seen.items() if fact.node is not None
+        }
         variables = [
             self._variable(*part, node, seen.get(part[0]))
             for part, node in zip(parts, places, strict=True)

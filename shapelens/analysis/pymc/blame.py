@@ -9,6 +9,7 @@ from shapelens.analysis import kinds
 from shapelens.analysis.findings import Blocker, Cause, ModelVariable, Offer
 from shapelens.analysis.graph import Graph, Node
 from shapelens.analysis.pymc.atlas import CONTAINERS, Atlas
+from shapelens.analysis.pymc.mistakes import explain_mismatch
 from shapelens.analysis.sites import Source
 from shapelens.capture.source import Location
 
@@ -36,14 +37,17 @@ def restate(blocker: Blocker, graph: Graph, atlas: Atlas, called_at: Location | 
         node, location = source, source.location
     causes = tuple(dict.fromkeys(_causes(blocker, graph, node, atlas)))
     owner = node and atlas.owner_of(node.id)
+    if blocker.code == kinds.MISMATCH.code and owner and node:
+        causes, hint = explain_mismatch(owner, node, causes, atlas)
+        blocker = replace(blocker, detail=f"{blocker.detail} {hint}".strip())
     return replace(
         blocker,
         location=location,
-        node=node and node.id,
+        node=node.id if node else None,
         type_text=node.type_text if node and blocker.type_text else blocker.type_text,
         cause=causes,
         path=path_to(node, causes, atlas),
-        offers=tuple(_offer(offer, atlas) for offer in blocker.offers),
+        offers=tuple(_offer(offer, atlas) for offer in _worth_offering(blocker, causes, atlas)),
         variable=owner.name if owner else None,
     )
 
@@ -129,7 +133,7 @@ def _causes(blocker: Blocker, graph: Graph, node: Node | None, atlas: Atlas) -> 
             yield from parameters_behind(node.id, atlas)  # samplers join them into one input
         else:
             match = _node_at(cause.location, own, [], atlas)
-            yield replace(cause, node=match and match.id)
+            yield replace(cause, node=match.id if match else None)
 
 
 def _root(cause: Cause, variable: ModelVariable, atlas: Atlas) -> Iterator[Cause]:
@@ -166,6 +170,15 @@ def _operand(
 
 def _cause_of(variable: ModelVariable, remark: str, atlas: Atlas) -> Cause:
     return Cause(variable.name, remark, atlas.graph.nodes[variable.node].location, variable.node)
+
+
+def _worth_offering(blocker: Blocker, causes: tuple[Cause, ...], atlas: Atlas) -> list[Offer]:
+    """A continuous parameter never has the same value twice, so it is no use freezing one."""
+    variables = (atlas.variables[c.name] for c in causes if c.name in atlas.variables)
+    dtypes = (atlas.graph.nodes[v.node].dtype for v in variables if v.kind == "free")
+    moves = any(dtype.startswith("float") for dtype in dtypes) and blocker.mended_by != "freeze"
+    kept = [offer for offer in blocker.offers if not (moves and offer.fix == "freeze")]
+    return kept or list(blocker.offers)
 
 
 def _offer(offer: Offer, atlas: Atlas) -> Offer:

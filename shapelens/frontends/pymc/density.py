@@ -21,9 +21,12 @@ from shapelens.analysis.findings import Blocker, Cause, Check, Diagnosis, Note
 from shapelens.analysis.pytensor.stock import summary
 from shapelens.analysis.pytensor.survey import Survey
 from shapelens.backend.executable import is_traced
-from shapelens.backend.pytensor.reference import NAME
+from shapelens.backend.pytensor.reference import NAME, Reference, Refused
+from shapelens.capture.origins import position_of_node
 from shapelens.capture.program import Program
+from shapelens.capture.source import Location
 from shapelens.errors import BlockedError
+from shapelens.fixes.deadline import OutOfTime
 from shapelens.fixes.offers import OWN_VERSION
 from shapelens.frontends.pymc.functions import built, points_near
 from shapelens.frontends.pytensor_checks import Checker
@@ -82,6 +85,9 @@ class Density:
         if self._fault.mended_by and diagnosis.blockers:
             note = Note("JAX cannot differentiate the fixed logp, so PyTensor's gradient is used.")
             return replace(diagnosis, notes=(*diagnosis.notes, note))
+        if diagnosis.run and self._fault.mended_by:
+            fixes = (self._fault.mended_by, *diagnosis.run.fixes)
+            diagnosis = replace(diagnosis, run=replace(diagnosis.run, fixes=fixes))
         return replace(diagnosis, blockers=(*diagnosis.blockers, self._fault))
 
     def _gradient_fault(self, points: list[list[Any]]) -> Blocker | None:
@@ -113,7 +119,7 @@ class Density:
                 value, slopes = gradient(real_part(point))
                 check = checker.check(point, [value, *slopes], survey)[0]
                 if check.status == "differs":
-                    return self._blocker(kinds.STOCK_WRONG, self._difference(slopes, check))
+                    return self._wrong_gradient(point, slopes, check)
                 agreed += check.status == "agrees"
         if agreed:
             where = f"{agreed} point{'s' * (agreed > 1)}"
@@ -124,10 +130,18 @@ class Density:
         replaced = dict(zip(self._real, real, strict=True))
         return [replaced.get(index, value) for index, value in enumerate(values)]
 
-    def _difference(self, slopes: Sequence[Any], check: Check) -> str:
+    def _wrong_gradient(self, point: list[Any], slopes: Sequence[Any], check: Check) -> Blocker:
         if all(np.isfinite(slope).all() for slope in slopes):
-            return f"JAX's gradient of logp is not PyTensor's. {check.message}"
-        return "JAX's gradient of logp is NaN or infinite, where PyTensor's is finite."
+            detail = f"JAX's gradient of logp is not PyTensor's. {check.message}"
+            return self._blocker(kinds.STOCK_WRONG, detail)
+        detail = "JAX's gradient of logp is NaN or infinite, where PyTensor's is finite."
+        blocker = self._blocker(kinds.STOCK_WRONG, detail)
+        causes = zip(blocker.cause, slopes, strict=True)
+        return replace(
+            blocker,
+            location=_first_nan(self.function.program, point),
+            cause=tuple(cause for cause, slope in causes if not np.isfinite(slope).all()),
+        )
 
     def _blocker(self, kind: kinds.Kind, detail: str) -> Blocker:
         causes = tuple(Cause(self._inputs[index].name or "", "") for index in self._real)
@@ -170,8 +184,23 @@ class Density:
             def _(primals: Any, tangents: Any) -> tuple[Any, Any]:
                 value, *slopes = symbolic(*self._with(values, primals[0]))
                 steps = map(jnp.vdot, slopes, tangents[0])
-                return value, sum(steps).astype(value.dtype)
+                return value, jnp.asarray(sum(steps), value.dtype)
 
             return (scalar([values[index] for index in self._real]),)
 
         return traced
+
+
+def _first_nan(program: Program, values: Sequence[Any]) -> Location | None:
+    """A branch that `switch` discards still spoils JAX's gradient."""
+    outputs = (output for node in program.nodes for output in node.outputs)
+    real = [output for output in outputs if getattr(output, "dtype", "").startswith("float")]
+    fgraph = FunctionGraph(program.fgraph.inputs, real, copy_inputs=False)
+    try:
+        results = Reference(Program(fgraph, program.query))(values)
+    except (Refused, NotImplementedError, OutOfTime):
+        return None
+    for variable, result in zip(real, results, strict=True):
+        if np.isnan(result).any() and (position := position_of_node(variable.owner)):
+            return Location.at(position)
+    return None

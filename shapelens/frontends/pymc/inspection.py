@@ -46,12 +46,12 @@ def inspect_model(
 
 def find_mistakes(model: Any, name: str, options: Options) -> ModelSubject | None:
     """A subject for the model if it is wrong on every backend."""
-    inspection = _Inspection(ModelSubject(model, name), options, None)
-    for attempt in (inspection.try_logp, inspection.try_deterministics):
-        attempt()
-        if any(blocker.verdict == "mistake" for blocker in inspection.subject.diagnosis().blockers):
-            return inspection.subject
-    return None
+    subject = ModelSubject(model, name, only_mistakes=True)
+    inspection = _Inspection(subject, options.with_fixes(), None)
+    inspection.try_logp()
+    inspection.try_deterministics()
+    inspection.try_forward_sampling()
+    return subject if subject.diagnosis().blockers else None
 
 
 class _Inspection:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 
+from shapelens.analysis import kinds
 from shapelens.analysis.findings import Blocker, Diagnosis, Note, Run, Use
 from shapelens.options import FIXES
 
@@ -14,10 +15,14 @@ _CHECKS = ("differs", "skipped", "agrees")
 def blockers(found: Sequence[Blocker]) -> tuple[Blocker, ...]:
     """Mistakes come first, since no fix helps until they are mended; then the source's order."""
     groups: dict[Hashable, list[Blocker]] = {}
+    mistakes = {b.variable: b for b in found if b.verdict == "mistake" and b.variable}
     for blocker in found:
-        # Each use words a mistake in its own way.
-        kind = blocker.verdict if blocker.verdict == "mistake" else blocker.code
-        groups.setdefault((kind, blocker.location, blocker.variable), []).append(blocker)
+        if blocker.code == kinds.MISMATCH.code:
+            # A variable whose own shapes clash also fails to fit wherever it is used.
+            first = next((mistakes[c.name] for c in blocker.cause if c.name in mistakes), blocker)
+            blocker = replace(first, stops=blocker.stops) if first.code == blocker.code else blocker
+        key = blocker.code, blocker.location, blocker.variable
+        groups.setdefault(key, []).append(blocker)
     merged = []
     for group in groups.values():
         first = min(group, key=lambda blocker: bool(blocker.mended_by))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
@@ -49,6 +50,9 @@ class Nutpie:
         ]
         for density, values in zip(linked, calls, strict=True):
             density.function(*values)
+            if len(values) > 1 or density.function.diagnosis().blockers:
+                # Freezing, and compiling for a call whose guard failed, are not thread-safe.
+                density.function.turn = threading.RLock()
         if linked and str(arguments.get("gradient_backend")).lower() == "jax":
             subject.differentiated(linked[0])
             linked[0].prepare(calls[:1])

@@ -33,7 +33,7 @@ class Jaxified:
     """What `get_jaxified_graph` returns: a JAX function with the dims and data as constants."""
 
     def __init__(self, model: Any, inputs: Sequence[Any], outputs: Any, options: Options) -> None:
-        self.outputs, self._inputs = outputs, inputs
+        self.model, self.outputs, self._inputs = model, outputs, inputs
         self._device = devices.resolve(options.device)
         # A function that is bound to one device cannot be traced by parallel chains.
         unplaced = replace(options, device=AUTO)
@@ -122,8 +122,8 @@ class Samplers:
         function(*first)
         if self._options.device != AUTO and arguments.get("postprocessing_backend") is None:
             arguments["postprocessing_backend"] = self._options.device.partition(":")[0]
-        subject = self._watcher.subject_for(self._watcher.model_with(()))
-        with subject.stopping_clearly():
+        model = function.model
+        with self._watcher.subject_for(model).stopping_clearly() if model else nullcontext():
             try:
                 jax.eval_shape(function, *first)
             except BlockedError:

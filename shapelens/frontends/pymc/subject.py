@@ -7,12 +7,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-import jax
-
 from shapelens.analysis.findings import Blocker, Diagnosis, Model, Note, Use
 from shapelens.analysis.pymc import blame, containers
 from shapelens.analysis.pymc.atlas import Atlas
 from shapelens.capture.source import Location
+from shapelens.compat import jax_callbacks
 from shapelens.errors import BlockedError
 from shapelens.frontends.pymc import merging
 from shapelens.frontends.pymc.density import Density
@@ -40,8 +39,8 @@ class _Compiled:
 
 
 class ModelSubject:
-    def __init__(self, model: Any, name: str) -> None:
-        self.model, self.name = model, name
+    def __init__(self, model: Any, name: str, only_mistakes: bool = False) -> None:
+        self.model, self.name, self._only_mistakes = model, name, only_mistakes
         self.sampled_on: str | None = None
         self._compiled: list[_Compiled] = []
         self._found: list[Blocker] = []
@@ -96,13 +95,14 @@ class ModelSubject:
         for function in functions:
             function.last_blocker = None
         try:
-            yield
-            jax.effects_barrier()
-        except Exception:
-            if not any(function.last_blocker for function in functions):
+            with jax_callbacks.unlogged(BlockedError):
+                yield
+        except BaseException as error:  # nutpie raises a Rust panic, which is no Exception
+            if isinstance(error, KeyboardInterrupt) or not any(f.last_blocker for f in functions):
                 raise
         for function in functions:
             if function.last_blocker:
+                jax_callbacks.forget_failure()
                 raise self._blocked(f"{function.name} was stopped: {function.last_blocker}")
 
     def diagnosis(self) -> Diagnosis:
@@ -116,11 +116,12 @@ class ModelSubject:
                     stops=(compiled.title,),
                 )
                 for blocker in part.blockers
+                if blocker.verdict == "mistake" or not self._only_mistakes
             ]
             blockers += restated
             frozen.update(_frozen(compiled.function, restated, atlas))
         merged = merging.blockers(blockers)
-        titles = [compiled.title for compiled in self._compiled]
+        titles = [] if self._only_mistakes else [compiled.title for compiled in self._compiled]
         has_run = {compiled.title for compiled, part in parts if part.run}
         model = Model(
             tuple(containers.with_costs(atlas, frozen)),

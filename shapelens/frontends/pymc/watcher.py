@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from shapelens.session import Session
 
 Stock = Callable[..., Any]
+# A loop can build hundreds of models, and each takes seconds to examine.
+_MOST_BUILT = 3
 
 
 class Watcher:
@@ -62,7 +64,8 @@ class Watcher:
             return model.root
         wanted = set(variables)
         in_sight = (*_names(self.session.namespace).values(), *self.session.built)
-        for model in filter(pymc_calls.is_model, (pymc_calls.model_in_context(), *in_sight)):
+        candidates: list[Any] = [pymc_calls.model_in_context(), *in_sight]
+        for model in filter(pymc_calls.is_model, candidates):
             roots = graph_inputs(list(model.named_vars.values()))
             shared = (root for root in roots if isinstance(root, SharedVariable))
             if not wanted.isdisjoint((*model.value_vars, *shared)):
@@ -85,8 +88,9 @@ class Watcher:
         # PyMC builds copies of a model for its own use.
         frames = pymc_calls.library_frames(sys._getframe())
         is_copy = any(other.root is not model for other in pymc_calls.models_in(frames))
-        if not is_copy and not any(model is other for other in self.session.built):
-            self.session.built.append(model)
+        built = self.session.built
+        if (model.basic_RVs or model.potentials) and not is_copy and model not in built:
+            built[:] = [*built, model][-_MOST_BUILT:]
 
     def jaxify(self, stock: Stock, arguments: dict[str, Any]) -> Any:
         return self._samplers.jaxify(stock, **arguments) if self.is_wanted() else stock(**arguments)

@@ -1,0 +1,109 @@
+"""Each test fails where a private part of PyMC, a sampler or JAX has moved."""
+
+import inspect
+import logging
+import sys
+from types import SimpleNamespace
+
+import jax
+import pytest
+
+from shapelens.compat import jax_callbacks, pymc_calls, pymc_hooks
+from shapelens.compat.importing import held_once_imported
+from shapelens.compat.patching import Patch
+from tests.pymc.support import own_devices
+
+
+@pytest.fixture
+def pm():
+    was_x64 = jax.config.jax_enable_x64
+    with own_devices():
+        yield pytest.importorskip("pymc")
+    jax.config.update("jax_enable_x64", was_x64)
+
+
+def parameters(function):
+    return set(inspect.signature(function).parameters)
+
+
+def test_module_is_patched_from_its_import_until_the_exit(tmp_path, monkeypatch):
+    (tmp_path / "late_module.py").write_text("answer = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    finders = list(sys.meta_path)
+    patch = Patch(lambda: [(sys.modules["late_module"], "answer", 2)])
+    with held_once_imported({"late_module": patch}):
+        assert "late_module" not in sys.modules
+        import late_module
+
+        assert late_module.answer == 2
+    del sys.modules["late_module"]
+    assert (late_module.answer, sys.meta_path) == (1, finders)
+    assert type(late_module.__loader__).__name__ == "SourceFileLoader"
+
+
+def test_models_are_recognised_and_heard_being_built(pm):
+    heard = []
+    with pymc_hooks.listening(SimpleNamespace(variable_added=heard.append)), pm.Model() as model:
+        variable = pm.HalfNormal("x")
+        assert pymc_calls.model_in_context() is model
+    assert heard == [model]
+    assert pymc_calls.is_model(model)
+    assert pymc_calls.distribution_name(variable) == "HalfNormal"
+    assert pymc_calls.is_point_function(model.compile_logp(mode="FAST_COMPILE"))
+
+
+def test_freezing_takes_initial_values_where_it_is_said_to(pm):
+    from pymc.model.transform.optimization import freeze_dims_and_data
+
+    with pm.Model() as model:
+        pm.Normal("x", initval=2.0)
+    if pymc_calls.can_freeze_initial_values():
+        assert freeze_dims_and_data(model).initial_point()["x"] == 2
+    else:
+        with pytest.raises(NotImplementedError):
+            freeze_dims_and_data(model)
+
+
+def test_steps_of_sampling_with_jax(pm):
+    pymc_hooks.load_jax_sampling()
+    module = sys.modules[pymc_hooks.SAMPLING]
+    code = module.sample_jax_nuts.__code__
+    assert {"nuts_sampler", "model", "vars_to_sample"} <= {*code.co_varnames, *code.co_cellvars}
+    assert {"get_jaxified_graph", "_postprocess_samples"} <= set(code.co_names)
+    assert parameters(module.get_jaxified_graph) == {"inputs", "outputs"}
+    wanted = {"jax_fn", "raw_mcmc_samples", "postprocessing_backend"}
+    assert wanted <= parameters(module._postprocess_samples)
+    for sampler in pymc_hooks.SAMPLERS:
+        wanted = {"chains", "chain_method", "initial_points", "progressbar"}
+        assert wanted <= parameters(getattr(module, f"_sample_{sampler}_nuts"))
+
+
+def test_steps_of_nutpie(pm):
+    nutpie = pytest.importorskip("nutpie")
+    wanted = {"model", "backend", "gradient_backend", "var_names", "freeze_model"}
+    assert wanted <= parameters(nutpie.compile_pymc_model)
+    assert "_fun" in sys.modules["nutpie.compile_pymc"]._compile_pymc_model_jax.__code__.co_names
+    assert (
+        "_make_initial_points" in sys.modules["nutpie.compiled_pyfunc"].PyFuncModel.__annotations__
+    )
+
+
+def test_blackjax_has_what_pymc_calls_only_meanwhile():
+    blackjax = pytest.importorskip("blackjax")
+    before = blackjax.progress_bar, blackjax.window_adaptation
+    with pymc_hooks.blackjax_as_pymc_calls_it(False):
+        scan = blackjax.progress_bar.gen_scan_fn(3, False)
+        assert scan(lambda total, x: (total + x, None), 0, jax.numpy.arange(3))[0] == 3
+    assert (blackjax.progress_bar, blackjax.window_adaptation) == before
+
+
+def test_failed_callback_is_neither_logged_nor_raised_again(caplog):
+    def fail(_):
+        raise KeyError
+
+    with caplog.at_level(logging.ERROR), jax_callbacks.unlogged(KeyError):
+        with pytest.raises(Exception, match="KeyError"):
+            jax.block_until_ready(jax.jit(lambda x: (jax.debug.callback(fail, x), x + 1))(1))
+        jax_callbacks.forget_failure()
+        jax.effects_barrier()
+    assert not caplog.records
