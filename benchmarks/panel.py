@@ -1,7 +1,7 @@
 """What the panel for a 200-node graph adds to the time that stock JAX mode takes to fail."""
 
+import os
 import statistics
-import time
 
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
@@ -19,13 +19,18 @@ pytensor.function([x, i], y, mode="JAX")(np.arange(10.0), 1)
 """
 
 
+def processor_seconds() -> float:
+    """Of this process and of Graphviz, so that other work on the machine does not count."""
+    return sum(os.times()[:4])
+
+
 def seconds_to_fail(shell: InteractiveShell, source: str) -> float:
-    started = time.perf_counter()
+    started = processor_seconds()
     with capture_output():
         result = shell.run_cell(source, store_history=True)
     if result.success:
         raise SystemExit("The cell should have failed.")
-    return time.perf_counter() - started
+    return processor_seconds() - started
 
 
 def main() -> None:

@@ -22,19 +22,19 @@ def graph_of(nodes: int) -> Any:
 
 
 def measure(nodes: int) -> tuple[float, float]:
-    """The seconds spent in ShapeLens, and in rewriting."""
+    """The processor seconds spent in ShapeLens, and in rewriting."""
     output, rewrite, rewriting = graph_of(nodes), Rewriter.rewrite, []
 
     def timed(self: Rewriter, fgraph: Any) -> Any:
-        started = time.perf_counter()
+        started = time.process_time()
         result = rewrite(self, fgraph)
-        rewriting.append(time.perf_counter() - started)
+        rewriting.append(time.process_time() - started)
         return result
 
     with mock.patch.object(Rewriter, "rewrite", timed):
-        started = time.perf_counter()
+        started = time.process_time()
         codes = [b.code for b in shapelens.diagnose(output, np.arange(10.0), 1).blockers]
-        total = time.perf_counter() - started
+        total = time.process_time() - started
     if codes != ["SL102"]:
         raise SystemExit(f"Wrong diagnosis: {codes}")
     return total - sum(rewriting), sum(rewriting)

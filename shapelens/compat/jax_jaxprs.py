@@ -13,6 +13,8 @@ from jax._src import core, source_info_util
 Effect: Any = core.Effect
 Literal: Any = core.Literal
 Primitive: Any = core.Primitive
+jaxpr_as_fun: Any = core.jaxpr_as_fun
+valid_jaxtype: Any = core.valid_jaxtype
 _JAXPR_TYPES = (core.Jaxpr, getattr(core, "ClosedJaxpr", core.Jaxpr))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -167,6 +168,12 @@ def failed_nodes(error: BaseException) -> list[Any]:
     """The node at which the Python backend raised `error`, and after it those that enclose it."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     return [f.f_locals["node"] for f in reversed(frames) if f.f_code is raise_with_op.__code__]
+
+
+def given_name(maker: Any) -> str | None:
+    """The function's name, unless it is the `file:line` that some versions make up."""
+    name = getattr(maker, "name", None)
+    return None if name is None or re.search(r":\d+$", name) else name
 
 
 def creation_order(variable: Any) -> int:

@@ -52,7 +52,7 @@ def compare(
             )
     return Check(
         "skipped",
-        "A check cannot tell: the reference itself moves as far when run again with rounding error.",
+        "A check cannot tell: the reference moves as far when rerun with rounding error.",
     )
 
 

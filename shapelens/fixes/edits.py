@@ -28,7 +28,7 @@ def _declare_shape(node: Node) -> Edit | None:
     call = _declaration(node)
     if None in sizes or call is None or node.location is None:
         return None
-    function = ast.unparse(call.func)
+    function, source = ast.unparse(call.func), node.location.expression
     module, _, constructor = function.rpartition(".")
     keywords = [keyword for keyword in call.keywords if keyword.arg != "shape"]
     if constructor not in ("shared", "vector", "matrix", "tensor", "tensor3", "tensor4"):
@@ -37,6 +37,9 @@ def _declare_shape(node: Node) -> Edit | None:
         # `dvector` and its kin take no shape.
         call.func = ast.Name(f"{module}.tensor")
         keywords = [*keywords, ast.keyword("dtype", ast.Constant(node.dtype))]
+    elif keywords == call.keywords:  # add to the call as the user spelt it
+        opened = source[:-1].rstrip(", ")
+        return _replaced(node, f"{opened}{'' if opened.endswith('(') else ', '}shape={sizes})")
     call.keywords = [*keywords, ast.keyword("shape", ast.Constant(sizes))]
     return _replaced(node, ast.unparse(call))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from shapelens.analysis import kinds
-from shapelens.analysis.findings import Offer
+from shapelens.analysis.findings import Note, Offer
 from shapelens.analysis.graph import Graph
 from shapelens.analysis.sites import Site, Source, node_name
 
@@ -12,6 +12,12 @@ DYNAMIC_SLICE = Offer("dynamic_slice", "dynamic_slice", "compiles once")
 MASKED = Offer("masked", "masked", "compiles once, and computes on padded arrays")
 # Every fix brings ShapeLens's own versions of operations; pin is the one that does nothing more.
 OWN_VERSION = Offer("pin", "pin", "runs ShapeLens's own JAX version, at no cost")
+
+OVERHANG = Note(
+    "In some call a slice reached outside its array. Such calls use a second, masked compilation, "
+    "which cuts the slice short as Python does."
+)
+STATE_A_BOUND = "State one with --bound N, or bound=N."
 
 _ONLY_MASKED = (kinds.EARLY_STOP, kinds.BRANCHES)
 _UNBOUNDED = (kinds.SIZE, kinds.STEPS)

@@ -23,7 +23,7 @@ from shapelens.backend.pytensor.values import NodeFailed
 from shapelens.capture.origins import position_of_node
 from shapelens.capture.program import Program
 from shapelens.capture.source import Position
-from shapelens.fixes.offers import OWN_VERSION
+from shapelens.fixes.offers import OVERHANG, OWN_VERSION, STATE_A_BOUND
 from shapelens.frontends.pytensor_stock_blockers import Blamed, StockBlockers, StockGraph
 from shapelens.options import FIXES, Options
 
@@ -87,7 +87,7 @@ class Findings:
         if isinstance(trouble, GuardFailed) and trouble.failure.category == "bound":
             return self.add_guard(trouble.failure)
         if isinstance(trouble, NoBound) and self._allows("masked"):
-            return self._add(kinds.NO_BOUND, position, "State one with --bound N, or bound=N.")
+            return self._add(kinds.NO_BOUND, position, STATE_A_BOUND)
         behind = {site.location for site in self.survey.sites_behind(position)}
         unmended = [b for b in self.stock.found if not any(map(self._allows, b.blocker.fixes))]
         for blamed in unmended:
@@ -158,16 +158,13 @@ class Findings:
 
     def _notes(self, blockers: Sequence[Blocker], compiler: Compiler | None) -> Iterator[Note]:
         if not self.has_call:
-            yield Note("It was not called, so the shapes that it does not declare stay symbolic.")
+            yield Note("No call was seen, so the shapes that are not declared stay symbolic.")
         if any(b.mended_by and b.code == kinds.SHAPE_ARITHMETIC.code for b in blockers):
             yield Note("It compiles again for each new shape of its inputs.")
         if any(blocker.mended_by == "freeze" for blocker in blockers):
             yield Note("It compiles again for each new value of what is frozen.")
         if compiler and compiler.has_overhung and self._options.fixes:
-            yield Note(
-                "In some call a slice reached outside its array. Such calls use a second, masked "
-                "compilation, which cuts the slice short as Python does."
-            )
+            yield OVERHANG
         is_vague = any(b.location is None or b.location.span is None for b in blockers)
         if blockers and (is_vague or not self.is_as_written):
             yield Note(

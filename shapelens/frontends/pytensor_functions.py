@@ -106,6 +106,8 @@ def examine(
         return None
     subject = function.vm.subject
     subject.name = name or getattr(target, "name", None) or _bound_name(target) or subject.name
+    if subject.name == "function" and not isinstance(target, Function):
+        subject.name = "graph"
     if isinstance(target, Function):
         subject.take_over(getattr(target.vm, "subject", None), _is_as_written(target))
     subject.try_call(arguments)

@@ -143,7 +143,10 @@ class StockBlockers:
         )
 
     def _blamed(self, position: Position | None, site: Site, offers: tuple[Offer, ...]) -> Blamed:
-        return Blamed(position, site, replace(blocker_at(site, self.survey.graph), offers=offers))
+        blocker = replace(blocker_at(site, self.survey.graph), offers=offers)
+        if self.survey.graph.nodes[site.node].label == "Scan":
+            blocker = replace(blocker, type_text="")  # its buffer is longer than what the user gets
+        return Blamed(position, site, blocker)
 
 
 def _reading_order(site: Site) -> tuple[int, str, int]:

@@ -41,7 +41,7 @@ class FunctionSubject:
             )
         self.program, self.options, self._maker = program, options, maker
         self.serial = next(serials)
-        self.given_name: str | None = getattr(maker, "name", None)
+        self.given_name: str | None = pipeline.given_name(maker)
         self.name = self.given_name or "function"
         self._findings = Findings(program, options)
         self._checker = Checker(program)

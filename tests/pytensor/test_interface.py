@@ -60,7 +60,7 @@ def test_a_function_of_any_backend_is_fixed_and_shares_its_state(mode, is_watche
 def test_variables_are_called_in_the_order_that_their_inputs_were_made(window):
     report = shapelens.diagnose(window[1])
     assert codes(report) == ["SL102"]
-    assert "not called" in report.notes[0].message
+    assert "No call was seen" in report.notes[0].message
     assert report.fix("masked")(X, 6).tolist() == [6, 7]
 
 

@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from jax.extend.core import Literal
-
 from shapelens.analysis.graph import Axis, ShapeClass
+from shapelens.compat.jax_jaxprs import Literal
 
 Axes = tuple[Axis, ...]
 Shape = tuple[int, ...]

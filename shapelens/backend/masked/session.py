@@ -27,6 +27,7 @@ from shapelens.backend.masked.length import Derived, Dim, Length, Symbol, is_sym
 from shapelens.backend.masked.primitives import bind_definition, value_p
 from shapelens.backend.masked.strategy import Strategy
 from shapelens.compat.jax_registry import cache_token
+from shapelens.compat.jax_tracers import Tracer, underlying
 
 
 class Site(NamedTuple):
@@ -83,9 +84,12 @@ class Session(Recorder):
             self.likely_bounds.setdefault(length.atom, []).append(other)
 
     def constant(self, value: Any) -> np.ndarray | None:
-        """The value of an array that is concrete, or traced from constants alone."""
+        """The value of an array that is concrete, traced from constants alone, or frozen."""
         with not_recording(), cache_token(self.outer_cache_token):
-            return self.history.constant(value)
+            known = self.history.constant(value)
+        if known is None and isinstance(tracer := underlying(value), Tracer):
+            known = tracer.to_concrete_value()  # a front end answers for what its plan freezes
+        return None if known is None else np.asarray(known)
 
     @contextmanager
     def tracing(self) -> Iterator[None]:

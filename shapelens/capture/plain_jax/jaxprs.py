@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from jax.extend.core import Literal
-
 from shapelens.capture.plain_jax.lineage import Operation, Role, Scope, Value, computed
 from shapelens.capture.plain_jax.places import Owner, owner_of, place_of
 from shapelens.compat import jax_probes
+from shapelens.compat.jax_jaxprs import Literal
 
 _BODIES = {"scan": "jaxpr", "while": "body_jaxpr", "cond": "branches"}
 

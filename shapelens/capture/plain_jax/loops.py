@@ -7,10 +7,10 @@ from typing import Any
 
 import jax
 from jax import lax
-from jax.extend.core import valid_jaxtype
 
 from shapelens.capture.plain_jax.calls import is_discrete
 from shapelens.compat.jax_calls import Jit
+from shapelens.compat.jax_jaxprs import valid_jaxtype
 
 _STATE = ("init", "init_val")
 _DATA = ("xs", "pred", "index", "operands", "operand")

@@ -12,7 +12,6 @@ from typing import Any, Protocol
 
 import jax
 import numpy as np
-from jax.extend.core import valid_jaxtype
 
 from shapelens.capture.plain_jax import places
 from shapelens.capture.plain_jax.calls import Call, placeholder
@@ -21,6 +20,7 @@ from shapelens.capture.plain_jax.places import Owner, Place
 from shapelens.capture.plain_jax.questions import Question
 from shapelens.compat import jax_calls, jax_probes
 from shapelens.compat.jax_calls import Answer, Jit, Traced
+from shapelens.compat.jax_jaxprs import valid_jaxtype
 
 CHOICES = ("cond", "switch")
 # For each construct: the parameters that are bodies, and what those bodies are first called with.

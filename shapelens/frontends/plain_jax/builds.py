@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
-from jax.extend.core import jaxpr_as_fun
 
 from shapelens.analysis.jaxpr.survey import Survey
 from shapelens.backend import devices
@@ -18,6 +17,7 @@ from shapelens.capture.plain_jax import places
 from shapelens.capture.plain_jax.places import Place
 from shapelens.capture.plain_jax.tracing import Tracing
 from shapelens.compat import jax_calls, jax_probes
+from shapelens.compat.jax_jaxprs import jaxpr_as_fun
 from shapelens.fixes.plain_jax import plans
 from shapelens.fixes.plain_jax.plans import Plan, Rung
 from shapelens.options import FIXES, Options

@@ -54,7 +54,7 @@ def explain(
         if not main.has_result:
             blocker = replace(blocker, type_text="")
         if len(group) > 1:
-            more = f"The library does the like in {len(group) - 1} more places."
+            more = f"The library has {len(group)} such places."
             blocker = replace(blocker, detail=f"{blocker.detail} {more}".strip())
         if not (is_wrong and trouble and trouble.place.user == main.place.user):
             blockers[main.place] = replace(blocker, location=blocker.location or caller)

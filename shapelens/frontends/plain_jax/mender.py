@@ -25,7 +25,7 @@ from shapelens.fixes.plain_jax.plans import Rung
 from shapelens.frontends.plain_jax import trouble
 from shapelens.frontends.plain_jax.builds import Build, Builder
 from shapelens.frontends.plain_jax.trouble import Stuck, Trouble
-from shapelens.options import Options
+from shapelens.options import FIXES, Options
 
 _PADDED_RESULT = "Under jit, grad or vmap no result can have a run-time length."
 
@@ -56,6 +56,7 @@ class Mender:
         self._variants: deque[Variant] = deque(maxlen=CACHE_SIZE)  # the latest used comes first
         self._checks: dict[tuple[str, ...], Check] = {}
         self._frozen_names: list[str] = []
+        self.has_overhung = False
 
     @property
     def is_empty(self) -> bool:
@@ -72,7 +73,9 @@ class Mender:
             return None
         self._cache.get(latest)
         with jax_calls.unheard():
-            return self._cache.summary(latest.fixes, self._checks.get(latest.fixes, NOT_CHECKED))
+            check = self._checks.get(latest.fixes, NOT_CHECKED)
+            used = tuple(fix for fix in FIXES if fix in self.mended.values())
+            return self._cache.summary(used if self.has_overhung else latest.fixes, check)
 
     def run(self, call: Call, survey: Callable[[], Survey]) -> Any:
         """The result of `call`. Raises `Stuck` rather than give a wrong one."""
@@ -136,8 +139,14 @@ class Mender:
         return variant
 
     def _note_fixes(self, found: Survey, build: Build) -> None:
-        self.mended |= {place: build.fix_at(place) for place in found.places}
-        self.mended |= {need.place: build.fix_at(need.place, need.loops) for need in found.needs}
+        fixes = {place: build.fix_at(place) for place in found.places}
+        fixes |= {need.place: build.fix_at(need.place, need.loops) for need in found.needs}
+        # A window that overhangs in some calls is still mended by dynamic_slice in the others.
+        windows = [
+            p for p, fix in self.mended.items() if fix == "dynamic_slice" != fixes.get(p, fix)
+        ]
+        self.has_overhung |= bool(windows)
+        self.mended |= {place: fix for place, fix in fixes.items() if place not in windows}
 
     def _execute(self, variant: Variant, call: Call, is_inline: bool) -> Any:
         self._cache.get(variant)

@@ -28,8 +28,11 @@ from shapelens.compat import jax_calls
 from shapelens.compat.jax_calls import Answer, Jit
 from shapelens.errors import BlockedError
 from shapelens.fixes.plain_jax.unroll import Unrolling
+from shapelens.fixes.offers import OVERHANG
 from shapelens.frontends.plain_jax.explanation import blocker_for, explain
+from shapelens.fixes.offers import OVERHANG
 from shapelens.frontends.plain_jax.mender import Mender
+from shapelens.fixes.offers import OVERHANG
 from shapelens.frontends.plain_jax.trouble import Stuck, Trouble, judge
 from shapelens.options import Options
 
@@ -82,7 +85,7 @@ class JaxSubject:
     def diagnosis(self) -> Diagnosis:
         mended = self.mender.mended
         blockers = [replace(b, mended_by=mended.get(place)) for place, b in self._blockers.items()]
-        notes = list(self._notes)
+        notes = [*self._notes, *([OVERHANG] if self.mender.has_overhung else [])]
         if self.state is State.NEVER_CALLED:
             definition = places.signature_of(self.jit.function)
             notes.append(Note(_NEVER_CALLED.format(name=self.name), definition))
@@ -95,7 +98,8 @@ class JaxSubject:
         )
 
     def fixed(self, options: Options) -> Callable[..., Any]:
-        from shapelens.frontends.plain_jax.function import fixed_copy
+        from shapelens.fixes.offers import OVERHANG
+from shapelens.frontends.plain_jax.function import fixed_copy
 
         fixed = fixed_copy(self.jit, options, self.name)
         return MethodType(fixed, *self.owner) if self.owner else fixed

@@ -16,7 +16,8 @@ from shapelens.capture.plain_jax import places
 from shapelens.capture.plain_jax.places import Place
 from shapelens.fixes.plain_jax import reference
 
-_X64_SETTING = 'Run `jax.config.update("jax_enable_x64", True)` before making any array.'
+_X64_SETTING = 'Run `jax.config.update("jax_enable_x64", True)` before making any array.'from shapelens.fixes.offers import STATE_A_BOUND
+
 _LONGEST_QUOTE = 200
 
 
@@ -82,7 +83,8 @@ def refusal(obstacles: list[Exception]) -> Stuck:
     for obstacle in obstacles:
         if isinstance(obstacle, NoBound | NoRule):
             kind = kinds.NO_BOUND if isinstance(obstacle, NoBound) else kinds.NO_MASKED_RULE
-            return Stuck(Trouble(kind, place_from(obstacle.where), str(obstacle)))
+            detail = STATE_A_BOUND if isinstance(obstacle, NoBound) else str(obstacle)
+            return Stuck(Trouble(kind, place_from(obstacle.where), detail))
     telling = [o for o in obstacles if not (needs_value(o) or isinstance(o, NeedsMasking))]
     return Stuck(reason=quote(telling[-1]) if telling else "")
 

@@ -8,8 +8,6 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
-from jax.scipy import special
 from pytensor.raise_op import CheckAndRaise
 from pytensor.scalar.basic import ScalarOp
 from pytensor.tensor.elemwise import CAReduce, Elemwise
@@ -18,6 +16,7 @@ from pytensor.tensor.math import Argmax
 from shapelens.backend import masked
 from shapelens.backend.masked.length import same
 from shapelens.backend.pytensor import values
+from shapelens.backend.pytensor.rules.scalars import SCALAR_FUNCTIONS
 from shapelens.backend.pytensor.rules.table import rule, run_stock
 from shapelens.backend.pytensor.values import Items, as_array, as_value, check, is_known, shape_of
 from shapelens.compat import pytensor_stock as stock
@@ -88,28 +87,12 @@ def _scalar_function(op: Any, node: Any, *inputs: Any) -> Any:
     elif name not in _KEEP_DTYPES:
         dtype = np.result_type(*(variable.dtype for variable in (*node.inputs, *node.outputs)))
         arrays = [array.astype(dtype) for array in arrays]
-    if name == "RoundHalfAwayFromZero":
-        return lax.round(arrays[0], lax.RoundingMethod.AWAY_FROM_ZERO)
-    if name == "NdtriExp":
-        return _ndtri_exp(arrays[0])
+    if name in SCALAR_FUNCTIONS:
+        return SCALAR_FUNCTIONS[name](*arrays)
     if name in ("IntDiv", "Mod") and arrays[0].dtype.kind in "iu" and not is_known(inputs[1]):
         # NumPy gives 0 for a whole number divided by 0, and XLA gives -1.
         return jnp.where(arrays[1] == 0, 0, stock.stock_function(node, op)(*arrays))
     return stock.stock_function(node, op)(*arrays)
-
-
-def _ndtri_exp(log_p: Any) -> Any:
-    """The normal quantile of exp(log_p), also where exp(log_p) rounds to 0 or 1."""
-    is_far = log_p < -30
-    far = jnp.where(is_far, log_p, -30)
-    # The leading terms of the tail's expansion, refined by Newton's method.
-    tail = -jnp.sqrt(-2 * far - jnp.log(-4 * jnp.pi * far))
-    for _ in range(3):
-        log_cdf = special.log_ndtr(tail, series_order=8)
-        tail -= (log_cdf - far) * (1 / -tail + 1 / tail**3)
-    near = jnp.where(is_far, -1, log_p)
-    middle = jnp.where(near > -1, -special.ndtri(-jnp.expm1(near)), special.ndtri(jnp.exp(near)))
-    return jnp.where(jnp.isneginf(log_p), log_p, jnp.where(is_far, tail, middle))
 
 
 @rule(CAReduce)

@@ -31,7 +31,7 @@ def _draw(op: Any, node: Any, state: Any, size: Any, *parameters: Any) -> Any:
             if not same(own, 1):
                 values.same_length(own, wanted, "A parameter of length {} cannot give {} draws.")
     next_key, key = jax.random.split(state[stock.KEY])
-    arrays = [as_array(value) for value in parameters]
+    arrays = [_widened(as_array(value), node.outputs[1].dtype) for value in parameters]
     if isinstance(op, ChoiceWithoutReplacement):
         arrays[-1] = values.as_setting(parameters[-1], "The number of choices")
     if isinstance(op, CategoricalRV):
@@ -39,6 +39,13 @@ def _draw(op: Any, node: Any, state: Any, size: Any, *parameters: Any) -> Any:
     else:
         draws = stock.stock_sampler(node)(key, shape, node.outputs[1].dtype, *arrays)
     return [{stock.KEY: next_key}, draws]
+
+
+def _widened(parameter: Any, dtype: str) -> Any:
+    """PyTensor gives a constant such as 9 the narrowest type, which samplers would compute in."""
+    if parameter.dtype.kind == "f":
+        return parameter.astype(dtype if dtype.startswith("float") else "float64")
+    return parameter.astype("int64") if parameter.dtype.kind == "i" else parameter
 
 
 def _broadcast(shapes: list[tuple[Any, ...]]) -> tuple[Any, ...]:

@@ -7,10 +7,11 @@ from functools import singledispatch
 from typing import TYPE_CHECKING, Any
 
 import jax
-from pytensor.scalar.basic import RoundHalfAwayFromZero, ScalarOp
+from pytensor.scalar.basic import ScalarOp
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RandomVariable
 
+from shapelens.backend.pytensor.rules.scalars import SCALAR_FUNCTIONS
 from shapelens.backend.pytensor.values import as_array, is_known
 from shapelens.compat import pytensor_stock as stock
 
@@ -42,7 +43,7 @@ def has_own_rule(op: Any) -> bool:
     """Whether ShapeLens runs `op` without the help of a stock JAX version."""
     core = getattr(op, "core_op", op)
     if isinstance(core, Elemwise | ScalarOp | RandomVariable):
-        return isinstance(getattr(core, "scalar_op", core), RoundHalfAwayFromZero)
+        return type(getattr(core, "scalar_op", core)).__name__ in SCALAR_FUNCTIONS
     return lower.dispatch(type(core)) is not lower.dispatch(object)
 
 
