@@ -226,7 +226,8 @@ def _name(node: Any) -> str:
 def _abstract(variable: Any, value: Any) -> Any:
     if isinstance(variable.type, RandomType):
         return {stock.KEY: jax.ShapeDtypeStruct((2,), np.uint32)}
-    if isinstance(variable.type, DenseTensorType) or np.isscalar(value):
+    has_named_axes = hasattr(variable.type, "dims")
+    if isinstance(variable.type, DenseTensorType) or has_named_axes or np.isscalar(value):
         dtype = jax.dtypes.canonicalize_dtype(variable.type.dtype)
         return jax.ShapeDtypeStruct(np.shape(value), dtype)
     return None
