@@ -27,12 +27,10 @@ from shapelens.capture.source import Location
 from shapelens.compat import jax_calls
 from shapelens.compat.jax_calls import Answer, Jit
 from shapelens.errors import BlockedError
+from shapelens.fixes.offers import OVERHANG
 from shapelens.fixes.plain_jax.unroll import Unrolling
-from shapelens.fixes.offers import OVERHANG
 from shapelens.frontends.plain_jax.explanation import blocker_for, explain
-from shapelens.fixes.offers import OVERHANG
 from shapelens.frontends.plain_jax.mender import Mender
-from shapelens.fixes.offers import OVERHANG
 from shapelens.frontends.plain_jax.trouble import Stuck, Trouble, judge
 from shapelens.options import Options
 
@@ -98,8 +96,7 @@ class JaxSubject:
         )
 
     def fixed(self, options: Options) -> Callable[..., Any]:
-        from shapelens.fixes.offers import OVERHANG
-from shapelens.frontends.plain_jax.function import fixed_copy
+        from shapelens.frontends.plain_jax.function import fixed_copy
 
         fixed = fixed_copy(self.jit, options, self.name)
         return MethodType(fixed, *self.owner) if self.owner else fixed

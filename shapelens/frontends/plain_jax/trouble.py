@@ -14,10 +14,10 @@ from shapelens.analysis.kinds import Kind
 from shapelens.backend.guards import NeedsMasking, NoBound, NoRule
 from shapelens.capture.plain_jax import places
 from shapelens.capture.plain_jax.places import Place
+from shapelens.fixes.offers import STATE_A_BOUND
 from shapelens.fixes.plain_jax import reference
 
-_X64_SETTING = 'Run `jax.config.update("jax_enable_x64", True)` before making any array.'from shapelens.fixes.offers import STATE_A_BOUND
-
+_X64_SETTING = 'Run `jax.config.update("jax_enable_x64", True)` before making any array.'
 _LONGEST_QUOTE = 200
 
 
