@@ -65,6 +65,11 @@ class Findings:
             kind, detail = _kind_of(error), summary(error)
         return self._add_mistake(kind, position, detail)
 
+    def add_mismatches(self) -> None:
+        """Add the first mistake that the lengths alone show, for a graph too large to trace."""
+        for node in self.survey.mismatches[:1]:
+            self._add_mistake(kinds.MISMATCH, self.survey.position_of(node), "")
+
     def add_guard(self, failure: Failure) -> Blocker:
         position = getattr(failure.where, "position", None)
         if failure.category == "error" and failure.kind in kinds.MISTAKES:

@@ -25,6 +25,9 @@ from shapelens.fixes.check import compare
 from shapelens.fixes.edits import edits_for
 from shapelens.fixes.offers import OWN_VERSION, offers_for
 
+# Tracing or running takes milliseconds for each node. A larger graph is only analysed.
+MOST_TRACED_NODES = 1500
+
 
 @dataclass(frozen=True)
 class Blamed:
@@ -121,7 +124,8 @@ class StockBlockers:
     @cached_property
     def _failures(self) -> list[StockFailure]:
         values = list(map(_example, self._graph.program.fgraph.inputs, self.sketch))
-        can_trace = all(value is not None for value in values)
+        is_short = len(self._graph.program.nodes) <= MOST_TRACED_NODES
+        can_trace = is_short and all(value is not None for value in values)
         first = stock.traced_failure(self._graph.fgraph, values) if can_trace else None
         if can_trace and first is None:
             return []

@@ -24,6 +24,7 @@ from shapelens.fixes.check import NOT_CHECKED
 from shapelens.frontends.pytensor_checks import Checker
 from shapelens.frontends.pytensor_findings import Findings
 from shapelens.frontends.pytensor_linker import lens_mode, serials
+from shapelens.frontends.pytensor_stock_blockers import MOST_TRACED_NODES
 from shapelens.options import AUTO, Options
 
 # A diagnosis runs the function only if no array is larger than this; otherwise it only traces.
@@ -120,7 +121,8 @@ class FunctionSubject:
 
     @property
     def _is_small(self) -> bool:
-        return self._findings.survey.largest_array <= LARGEST_DIAGNOSED_ARRAY
+        is_short = len(self.program.nodes) <= MOST_TRACED_NODES
+        return is_short and self._findings.survey.largest_array <= LARGEST_DIAGNOSED_ARRAY
 
     def _admit(self, values: Sequence[Any]) -> None:
         """Stop a call that stock JAX mode cannot run, or would get wrong."""
@@ -138,7 +140,9 @@ class FunctionSubject:
 
     def _look_for_mistakes(self, values: Sequence[Any]) -> None:
         """A limit of JAX's must not hide that the call is wrong on every backend."""
-        if self.options.check and self._is_small and self._checker.refusal(values):
+        if len(self.program.nodes) > MOST_TRACED_NODES:
+            self._findings.add_mismatches()
+        elif self.options.check and self._is_small and self._checker.refusal(values):
             self._run(values)
         elif self._findings.stock.crash or not self._is_small:
             try:

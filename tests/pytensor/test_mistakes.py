@@ -10,6 +10,7 @@ from pytensor.link.jax.dispatch import jax_funcify
 from pytensor.raise_op import Assert
 
 import shapelens
+from shapelens.frontends.pytensor_stock_blockers import MOST_TRACED_NODES
 from tests.pytensor.support import codes, diagnosis_of, fixed, reference
 
 A, V = np.ones((4, 3)), np.ones(4)
@@ -132,3 +133,12 @@ def test_a_huge_graph_is_refused_with_the_name_of_the_limit(monkeypatch):
     monkeypatch.setattr(shapelens.limits, "nodes", 1)
     with pytest.raises(shapelens.ShapeLensError, match=r"shapelens\.limits\.nodes"):
         shapelens.diagnose(pt.exp(pt.sin(pt.vector())))
+
+
+def test_a_graph_too_large_to_trace_still_shows_its_mismatch():
+    a, v = pt.matrix("a"), pt.vector("v")
+    total = a.sum(axis=0) + v
+    for _ in range(MOST_TRACED_NODES):
+        total = pt.sin(total)
+    [blocker] = shapelens.diagnose(total, A, V).blockers
+    assert (blocker.code, blocker.location.expression) == ("SL301", "a.sum(axis=0) + v")

@@ -113,6 +113,9 @@ class Survey:
         spot = self._walk.spots[position]
         return bool(spot.sites or spot.per_shape)
 
+    def position_of(self, node: int) -> Position | None:
+        return next((p for p, spot in self._walk.spots.items() if node in spot.nodes), None)
+
     def nodes_at(self, position: Position | None) -> list[int]:
         return self._walk.spots[position].nodes
 
