@@ -29,7 +29,8 @@ class BlockedError(ShapeLensError):
 
 def blocked_like(error: BaseException | None) -> type[BlockedError]:
     """A BlockedError that is also caught wherever `error`, which the reference raised, would be."""
-    return BlockedError if error is None else _also(type(error))
+    other: type = type(error)
+    return BlockedError if error is None else _also(other)
 
 
 @cache

@@ -226,7 +226,8 @@ def new_guard(
 def report(code: Any, *values: Any) -> None:
     """Fail the guard with this code, unless it is zero. Of an array, the first failure counts."""
     if code.ndim:
-        code, *values = _first_failure(code, values)
+        code, *firsts = _first_failure(code, values)
+        values = tuple(firsts)
     if recorder := _recorder.get():
         recorder.forget_open_traces()
     report_p.bind(code, *values)

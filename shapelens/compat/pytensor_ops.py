@@ -132,7 +132,8 @@ def core_node(node: Any) -> Any:
 
 
 def infer_shape(node: Any, input_shapes: Sequence[Any]) -> Sequence[Any]:
-    leading = (None,) if _takes_fgraph(type(node.op)) else ()
+    op_class: type = type(node.op)
+    leading = (None,) if _takes_fgraph(op_class) else ()
     return shapelens_unattributed(node.op.infer_shape, *leading, node, input_shapes)
 
 

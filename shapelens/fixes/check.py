@@ -61,7 +61,8 @@ def nudge(value: Any) -> Any:
     if not (isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "f"):
         return value
     signs = np.random.default_rng(0).choice([-1, 1], size=value.shape)
-    return np.asarray(value * (1 + signs * _NUDGE_ULPS * np.finfo(value.dtype).eps), value.dtype)
+    array = np.asarray(value)
+    return np.asarray(array * (1 + signs * _NUDGE_ULPS * np.finfo(array.dtype).eps), array.dtype)
 
 
 def _excess(ours: np.ndarray, theirs: np.ndarray, slack: float = 0.0) -> np.ndarray:

@@ -40,7 +40,7 @@ def _declare_shape(node: Node) -> Edit | None:
     elif keywords == call.keywords:  # add to the call as the user spelt it
         opened = source[:-1].rstrip(", ")
         return _replaced(node, f"{opened}{'' if opened.endswith('(') else ', '}shape={sizes})")
-    call.keywords = [*keywords, ast.keyword("shape", ast.Constant(sizes))]
+    call.keywords = [*keywords, ast.keyword("shape", ast.Name(str(sizes)))]
     return _replaced(node, ast.unparse(call))
 
 

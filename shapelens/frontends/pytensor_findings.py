@@ -61,7 +61,7 @@ class Findings:
         elif isinstance(trouble, NodeFailed) and trouble.is_mistake:
             kind, detail = kinds.MISTAKES[trouble.kind], str(trouble)
         else:
-            error = refusal.error if refusal else getattr(trouble, "error", trouble)
+            error: Any = refusal.error if refusal else getattr(trouble, "error", trouble)
             kind, detail = _kind_of(error), summary(error)
         return self._add_mistake(kind, position, detail)
 

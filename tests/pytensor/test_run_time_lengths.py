@@ -112,6 +112,17 @@ def test_scan_that_stops_early(most):
     compare([start], halves[-1], calls, "masked")
 
 
+def test_the_last_steps_of_a_scan_that_stops_at_once():
+    start, limit = pt.vector("start"), pt.scalar("limit")
+    terms, doubles = pytensor.scan(
+        lambda a, b: ([a + b, 2 * b], until(a + b > limit)),
+        outputs_info=[{"initial": start, "taps": [-2, -1]}, None],
+        n_steps=30,
+        return_updates=False,
+    )
+    compare([start, limit], [terms[-2:], doubles[-3:]], [([1, 1], 50), ([1, 1], 0)], "masked")
+
+
 def test_random_draws_of_a_run_time_length():
     x = pt.vector("x")
     stream = pt.random.utils.RandomStream(0)

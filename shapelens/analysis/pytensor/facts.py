@@ -72,7 +72,7 @@ def constant_fact(variable: Any) -> Fact:
     return replace(
         fact,
         entry=Length(int(data.ravel()[0])) if data.size == 1 else None,
-        items=tuple(Length(int(item)) for item in data) if short else None,
+        items=tuple(Length(int(item)) for item in data.ravel()) if short else None,
     )
 
 

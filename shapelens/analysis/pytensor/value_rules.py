@@ -153,7 +153,7 @@ def _elemwise(op: Any, node: Any, inputs: Sequence[Fact], output: Fact) -> Fact:
     if name in _COMPARISONS:
         sign, compare = _COMPARISONS[name]
         text = f"{inputs[0].text} {sign} {inputs[1].text}"
-        left, right = (fact.entry and fact.entry.value for fact in inputs)
+        left, right = (fact.entry.value if fact.entry else None for fact in inputs)
         if output.axes or left is None or right is None:
             return replace(output, text=text)
         truth = Length.named(text, output.dependence, int(compare(left, right)))

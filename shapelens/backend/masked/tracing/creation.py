@@ -142,7 +142,7 @@ def pad(
 
 def _entries(nested: Any) -> np.ndarray:
     """The scalars of nested sequences and arrays, traced or not, in an array of objects."""
-    if isinstance(nested, list | tuple) or getattr(nested, "ndim", 0):
+    if isinstance(nested, list | tuple) or getattr(nested, "ndim", 0) > 0:
         return np.stack([_entries(nested[position]) for position in range(len(nested))])
     entry = np.empty((), object)
     entry[()] = nested

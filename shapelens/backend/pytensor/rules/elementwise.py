@@ -23,15 +23,15 @@ from shapelens.compat import pytensor_stock as stock
 
 # Their inputs mean different things, so no common dtype suits them all.
 _KEEP_DTYPES = frozenset({"Cast", "Second", "Switch", "PolyGamma", "Composite"})
-_REDUCTIONS = {
+_REDUCTIONS: dict[str, Any] = {
     "Add": jnp.sum,
     "Mul": jnp.prod,
     "AND": jnp.bitwise_and.reduce,
     "OR": jnp.bitwise_or.reduce,
     "XOR": jnp.bitwise_xor.reduce,
 }
-_BOOLEAN_REDUCTIONS = {"AND": jnp.all, "OR": jnp.any}
-_EXTREMES = {
+_BOOLEAN_REDUCTIONS: dict[str, Any] = {"AND": jnp.all, "OR": jnp.any}
+_EXTREMES: dict[str, Any] = {
     "Maximum": jnp.max,
     "ScalarMaximum": jnp.max,
     "Minimum": jnp.min,

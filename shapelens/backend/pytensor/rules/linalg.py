@@ -37,7 +37,8 @@ def _from_one_triangle(op: Any, node: Any, *inputs: Any) -> Any:
     if triangle := ops.symmetric_triangle(op):
         for index in range(len(arrays) if isinstance(op, ops.Eigh) else 1):
             matrix = arrays[index]
-            values.same_length(*matrix.shape, "A matrix of {} by {} is not square.")
+            height, width = matrix.shape
+            values.same_length(height, width, "A matrix of {} by {} is not square.")
             rows, columns = jnp.indices(matrix.shape, sparse=True)
             mirror = matrix.T if getattr(op, "assume_a", "") == "sym" else matrix.T.conj()
             is_read = rows >= columns if triangle == "lower" else rows <= columns

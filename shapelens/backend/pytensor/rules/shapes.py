@@ -15,6 +15,7 @@ from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
 from shapelens.backend import masked
 from shapelens.backend.masked.length import same
 from shapelens.backend.pytensor import values
+from shapelens.backend.pytensor.own_rewrites import WholeTrace
 from shapelens.backend.pytensor.rules.table import rule
 from shapelens.backend.pytensor.values import Items, as_array, as_value, check, is_known, shape_of
 from shapelens.compat import pytensor_ops as ops
@@ -22,7 +23,7 @@ from shapelens.compat import pytensor_ops as ops
 _MOST_ITEMS = 32
 
 
-@rule(ScalarFromTensor, TensorFromScalar, DeepCopyOp, ViewOp, ops.TypeCastingOp)
+@rule(ScalarFromTensor, TensorFromScalar, DeepCopyOp, ViewOp, ops.TypeCastingOp, WholeTrace)
 def _identity(op: Any, node: Any, value: Any, *rest: Any) -> Any:
     return value
 
