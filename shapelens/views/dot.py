@@ -164,6 +164,7 @@ def _lengths(node: Node, graph: Graph) -> str:
         axis
         for axis in node.axes
         if axis.shape_class is node.shape_class is not ShapeClass.STATIC
+        and axis.dim is None
         and axis.length not in (*inherited, "?", str(axis))
     ]
     text = f"[{', '.join(axis.length if axis in news else str(axis) for axis in node.axes)}]"

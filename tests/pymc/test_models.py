@@ -202,6 +202,16 @@ def test_uses_that_no_backend_has_are_not_blockers():
     assert skipped == ["forward sampling", "NumPyro and BlackJAX"]
 
 
+def test_model_with_named_axes_raises_no_false_alarm():
+    pmd = pytest.importorskip("pymc.dims")
+    with pm.Model(coords={"well": range(3)}) as model:
+        seen = pmd.Data("seen", np.ones(3), dims=("well",))
+        pmd.Normal("depth", 2 * pmd.Normal("level", dims=("well",)), observed=seen)
+    report = shapelens.diagnose(model)
+    assert all(blocker.stops == ("forward sampling",) for blocker in report.blockers)
+    assert "seen[well=3]" in str(report)
+
+
 def test_bad_targets():
     with pytest.raises(TargetError, match="no random variables"):
         shapelens.diagnose(pm.Model())

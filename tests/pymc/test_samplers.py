@@ -127,6 +127,20 @@ def test_guard_that_fails_far_from_the_start_stops_the_sampler(sampler):
     jax.effects_barrier()  # the failure does not linger
 
 
+def test_parameter_that_is_a_size_needs_a_bound():
+    from pymc.sampling.jax import get_jaxified_logp
+
+    with pm.Model() as model:
+        size = pm.Flat("size")
+        pm.Potential("steps", (pt.ones(pt.cast(abs(size), "int64")) * size).cumsum().sum())
+    with pytest.raises(shapelens.BlockedError, match="SL204"), shapelens.fixing():
+        get_jaxified_logp(model)
+    assert not any(b.mended_by or "freeze" in b.fixes for b in only_diagnosis().blockers)
+    with shapelens.fixing(bound=5):
+        logp = get_jaxified_logp(model)
+    assert jax.grad(logp)([3.5]) == [1 + 2 + 3]
+
+
 @pytest.mark.usefixtures("no_chain_starts")
 def test_without_fixes_nothing_is_sampled():
     session = Session(Options())

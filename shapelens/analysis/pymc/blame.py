@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from shapelens.analysis import kinds
-from shapelens.analysis.findings import Blocker, Cause, ModelVariable, Offer
+from shapelens.analysis.findings import Blocker, Cause, ModelVariable
 from shapelens.analysis.graph import Graph, Node
 from shapelens.analysis.pymc.atlas import CONTAINERS, Atlas
 from shapelens.analysis.pymc.mistakes import explain_mismatch
+from shapelens.analysis.pymc.offers import restate_offers
 from shapelens.analysis.sites import Source
 from shapelens.capture.source import Location
 
@@ -47,7 +48,7 @@ def restate(blocker: Blocker, graph: Graph, atlas: Atlas, called_at: Location | 
         type_text=node.type_text if node and blocker.type_text else blocker.type_text,
         cause=causes,
         path=path_to(node, causes, atlas),
-        offers=tuple(_offer(offer, atlas) for offer in _worth_offering(blocker, causes, atlas)),
+        offers=restate_offers(blocker, causes, atlas),
         variable=owner.name if owner else None,
     )
 
@@ -170,24 +171,6 @@ def _operand(
 
 def _cause_of(variable: ModelVariable, remark: str, atlas: Atlas) -> Cause:
     return Cause(variable.name, remark, atlas.graph.nodes[variable.node].location, variable.node)
-
-
-def _worth_offering(blocker: Blocker, causes: tuple[Cause, ...], atlas: Atlas) -> list[Offer]:
-    """A continuous parameter never has the same value twice, so it is no use freezing one."""
-    variables = (atlas.variables[c.name] for c in causes if c.name in atlas.variables)
-    dtypes = (atlas.graph.nodes[v.node].dtype for v in variables if v.kind == "free")
-    moves = any(dtype.startswith("float") for dtype in dtypes) and blocker.mended_by != "freeze"
-    kept = [offer for offer in blocker.offers if not (moves and offer.fix == "freeze")]
-    return kept or list(blocker.offers)
-
-
-def _offer(offer: Offer, atlas: Atlas) -> Offer:
-    """A modeller does not declare PyTensor's inputs, so edits to those are dropped."""
-    if offer.fix not in ("pin", "freeze"):
-        return offer
-    verb, _, listed = offer.title.partition(" ")
-    names = [v.name if (v := atlas.named(name)) else name for name in listed.split(", ")]
-    return replace(offer, title=f"{verb} {', '.join(names)}".strip(), edits=())
 
 
 def ragged(variable: ModelVariable, shapes: list[tuple[int, ...]], atlas: Atlas) -> Blocker:

@@ -61,7 +61,7 @@ def with_constants(outputs: Sequence[Any]) -> list[Any]:
     """The graph that PyMC gives NumPyro and BlackJAX, in which dims and data are constants."""
     constants = {}
     for variable in _shared(outputs):
-        if isinstance(variable.type, DenseTensorType):
+        if isinstance(variable.type, DenseTensorType) or hasattr(variable.type, "dims"):
             constants[variable] = constant(variable.get_value(), name=variable.name)
             set_origin(constants[variable], recorded_origin(variable))
     try:
@@ -75,7 +75,7 @@ def points_near(values: Sequence[Any], inputs: Sequence[Any]) -> Iterator[list[A
     random = np.random.default_rng(0)
 
     def moved(value: Any, variable: Any, step: float) -> Any:
-        is_real = isinstance(variable.type, DenseTensorType) and variable.dtype.startswith("float")
+        is_real = np.asarray(value).dtype.kind == "f"
         if isinstance(variable, SharedVariable) or not is_real:
             return value
         offset = random.uniform(-step, step, np.shape(value))

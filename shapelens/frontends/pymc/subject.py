@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from shapelens.analysis.findings import Blocker, Diagnosis, Model, Note, Use
-from shapelens.analysis.pymc import blame, containers
+from shapelens.analysis.pymc import blame, containers, offers
 from shapelens.analysis.pymc.atlas import Atlas
 from shapelens.capture.source import Location
 from shapelens.compat import jax_callbacks
@@ -118,6 +118,9 @@ class ModelSubject:
                 for blocker in part.blockers
                 if blocker.verdict == "mistake" or not self._only_mistakes
             ]
+            if compiled.density:
+                runs = all(blocker.mended_by for blocker in restated)
+                restated = [offers.inside_sampler(blocker, runs, atlas) for blocker in restated]
             blockers += restated
             frozen.update(_frozen(compiled.function, restated, atlas))
         merged = merging.blockers(blockers)
