@@ -25,7 +25,8 @@ def explain_mistake(blocker: Blocker, survey: Survey, position: Position | None)
     else:
         # Rewrites merge sums and products, so the first mismatch can be further up.
         suspects = sorted(_with_ancestors(graph, candidates).intersection(survey.mismatches))
-    culprit = graph.nodes[suspects[0] if suspects else candidates[-1]]
+    meetings = [node for node in candidates if len(_arrays(graph, graph.nodes[node])) > 1]
+    culprit = graph.nodes[(suspects or meetings or candidates[-1:])[0]]
     arrays = _arrays(graph, culprit)
     if blocker.code == kinds.BAD_INDEX.code:
         hint = _index_hint(blocker.detail)
