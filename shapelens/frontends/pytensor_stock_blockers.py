@@ -113,6 +113,14 @@ class StockBlockers:
         sites: dict[Position | None, Site] = {}
         for position in dict.fromkeys(positions):
             sites.update(survey.blamed(position))
+        # Any fix for a real cause pins too, and so mends what rewrites and gradients add to it.
+        echoes = [
+            position
+            for position, site in sites.items()
+            if site.kind is kinds.SHAPE_ARITHMETIC and not survey.writes_a_size(position)
+        ]
+        if any(site.kind is not kinds.SHAPE_ARITHMETIC for site in sites.values()):
+            sites = {position: site for position, site in sites.items() if position not in echoes}
         pinned_lines = set()
         for position, site in sorted(sites.items(), key=lambda item: -item[1].node):
             if site.kind is kinds.SHAPE_ARITHMETIC and position:

@@ -123,6 +123,13 @@ def test_the_last_steps_of_a_scan_that_stops_at_once():
     compare([start, limit], [terms[-2:], doubles[-3:]], [([1, 1], 50), ([1, 1], 0)], "masked")
 
 
+@pytest.mark.parametrize("steps", [None, 2])
+def test_the_last_steps_of_a_scan_that_has_fewer(steps):
+    x = pt.vector("x")
+    doubles = pytensor.scan(lambda value: 2 * value, [x], n_steps=steps, return_updates=False)
+    compare([x], doubles[-3:], [(VECTORS[0],), (VECTORS[0][:2],)], "pin")
+
+
 def test_random_draws_of_a_run_time_length():
     x = pt.vector("x")
     stream = pt.random.utils.RandomStream(0)

@@ -109,6 +109,11 @@ class Survey:
         """The elementwise nodes whose operands do not fit in the captured call."""
         return self._walk.mismatches
 
+    def writes_a_size(self, position: Position | None) -> bool:
+        """Whether the user's own expression there, not its gradient, takes a size from shapes."""
+        per_shape = self._walk.spots[position].per_shape
+        return per_shape is not None and not per_shape.derived
+
     def sets_a_size(self, position: Position | None) -> bool:
         spot = self._walk.spots[position]
         return bool(spot.sites or spot.per_shape)

@@ -106,16 +106,17 @@ class WholeTrace(Op):
     def perform(self, node: Any, inputs: Any, outputs: Any) -> None:
         outputs[0][0] = inputs[0].copy()
 
+    def infer_shape(self, *arguments: Any) -> Any:
+        return arguments[-1]  # the input's shape, which comes last in every version
+
 
 @node_rewriter([Subtensor])
 def keep_whole_trace(fgraph: Any, node: Any) -> list[Any] | None:
     """PyTensor shortens a Scan's buffer to what is read of it, as if every step were taken.
 
-    After fewer steps than `steps[-2:]` reads, it would return an initial value as a step.
+    After fewer steps than `steps[-2:]` reads, it would return an initial value or zeros as a step.
     """
     loop = node.inputs[0].owner
     if loop is None or not isinstance(loop.op, Scan) or _constant_index(node) == (-1,):
-        return None
-    if isinstance(loop.inputs[0], Constant) and not loop.op.info.as_while:
         return None
     return [node.op(WholeTrace()(node.inputs[0]), *node.inputs[1:])]

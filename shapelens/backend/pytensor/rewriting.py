@@ -28,10 +28,9 @@ class Rewriter:
         query = query.excluding("fusion", *pipeline.STOCK_ONLY_REWRITES)
         if has_run_time_lengths:
             query = query.excluding(*pipeline.OBSCURING_REWRITES)
-            query = query.register((in2out(own.keep_whole_trace), 0.001))
         first = in2out(own.last_step, own.solve_from_lower)
         last = in2out(own.sum_under_mask, own.scalar_under_mask, own.count_float_range)
-        return cls(query.register((first, 0), (last, 100)))
+        return cls(query.register((first, 0), (in2out(own.keep_whole_trace), 0.001), (last, 100)))
 
     def graph(self, fgraph: Any) -> Any:
         with recording.held():

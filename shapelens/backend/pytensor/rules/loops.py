@@ -162,6 +162,8 @@ class Loop:
         if same(whole.shape[0], size):
             return whole[: state.count + depth] if can_stop else whole
         filled = (state.count if can_stop else self.limit) + depth
+        if initial is None and same(size, 1):
+            check(filled > 0, "A loop that takes no steps has no last value.", kind="index")
         rows = jnp.arange(size) + jnp.maximum(filled - as_value(size), 0)
         is_filled = jnp.expand_dims(rows < filled, range(1, whole.ndim))
         stored = jnp.where(is_filled, whole[jnp.minimum(rows, filled - 1)], 0).astype(whole.dtype)
