@@ -17,7 +17,7 @@ from shapelens.analysis.sites import Site, blocker_at
 from shapelens.backend.executable import GuardFailed
 from shapelens.backend.guards import Failure, NoBound, NoRule, Refusal
 from shapelens.backend.pytensor import transfer
-from shapelens.backend.pytensor.compiler import Compiler, Trouble, position_of
+from shapelens.backend.pytensor.compiler import Compiler, Trouble, looks_like_mistake, position_of
 from shapelens.backend.pytensor.reference import Refused
 from shapelens.backend.pytensor.values import NodeFailed
 from shapelens.capture.origins import position_of_node
@@ -56,6 +56,9 @@ class Findings:
         """Tracing says better what is wrong, and the reference, which rewrites less, says where."""
         own = position_of(trouble) if trouble else None
         position = (refusal and refusal.position) or own
+        is_bad_index = refusal is not None and isinstance(refusal.error, IndexError)
+        if is_bad_index and isinstance(trouble, NodeFailed) and trouble.kind != "index":
+            trouble = None  # a rewrite has turned consecutive indices into a slice, cut short
         if isinstance(trouble, GuardFailed) and _same_line(own, position):
             kind, detail = kinds.MISTAKES.get(trouble.failure.kind, kinds.MISMATCH), str(trouble)
         elif isinstance(trouble, NodeFailed) and trouble.is_mistake:
@@ -89,7 +92,7 @@ class Findings:
     def add_trouble(self, trouble: Trouble) -> Blocker:
         """The blocker for a call that is right, but that the chosen fixes cannot run."""
         position = position_of(trouble)
-        if isinstance(trouble, GuardFailed) and trouble.failure.category == "bound":
+        if isinstance(trouble, GuardFailed) and not looks_like_mistake(trouble):
             return self.add_guard(trouble.failure)
         if isinstance(trouble, NoBound) and self._allows("masked"):
             return self._add(kinds.NO_BOUND, position, STATE_A_BOUND)

@@ -172,3 +172,19 @@ def test_an_interrupt_in_each_phase(shell, monkeypatch, owner, name):
     assert isinstance(result.error_in_exec, KeyboardInterrupt)
     assert settings() == before
     assert works(shell)
+
+
+def test_two_hundred_reruns_hold_memory_steady(shell):
+    shell.run_line_magic("load_ext", "shapelens")
+    tables, live_objects = [], []
+    for rerun in range(200):
+        # A few of the reruns also compile, check and draw.
+        flags = "--fix auto" if rerun % 50 == 0 else "--no-check --text"
+        with capture_output():
+            shell.run_cell(f"%%jaxshape {flags}\n{WINDOW}")
+        tables.append(weakref.ref(shell.user_ns["table"].get_value(borrow=True)))
+        if rerun in (99, 199):
+            gc.collect()
+            live_objects.append(len(gc.get_objects()))
+    assert sum(table() is not None for table in tables) <= 2
+    assert live_objects[1] - live_objects[0] < 100 * 50

@@ -40,7 +40,7 @@ def position_of(trouble: Trouble) -> Position | None:
 
 def looks_like_mistake(trouble: Trouble) -> bool:
     if isinstance(trouble, GuardFailed):
-        return trouble.failure.category == "error"
+        return trouble.failure.category == "error" and trouble.failure.kind != "unsupported"
     return not isinstance(trouble, Refusal) and not isinstance(
         getattr(trouble, "error", None), NotImplementedError
     )
