@@ -129,17 +129,15 @@ class ShapeLensMagics(Magics):
         metadata = output.metadata(outcome.diagnoses, editor)
         handle = display(bundle, raw=True, metadata=metadata, display_id=True)
         request = Request.current(self.shell)
-        if (
-            request is None
-            or job.command.text
-            or not buttons(outcome.diagnoses, job.command.options)
-        ):
+        has_graph = any(diagnosis.graph.nodes for diagnosis in outcome.diagnoses)
+        has_buttons = buttons(outcome.diagnoses, job.command.options)
+        if request is None or job.command.text or not (has_graph or has_buttons):
             return
         from shapelens.notebook.panel import Panel  # imports anywidget
 
         panel = Panel(job, request, editor, handle, bundle)
-        panel.offer(outcome.diagnoses, job.command.options)
-        display(panel.controls)
+        panel.offer(outcome, job.command.options)
+        panel.show_controls()
         self.panels.append(panel)
         if len(self.panels) > _MAX_LIVE_PANELS:
             self.panels.popleft().close()

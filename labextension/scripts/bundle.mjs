@@ -6,7 +6,7 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 
 const STAMP = "bundle/sources.sha256";
 
-const sources = ["src", "style"]
+const sources = ["scripts", "src", "style"]
   .flatMap((folder) => readdirSync(folder, { recursive: true }).map((name) => `${folder}/${name}`))
   .filter((path) => statSync(path).isFile())
   .map((path) => path.replaceAll("\\", "/"))

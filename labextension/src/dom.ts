@@ -1,3 +1,5 @@
+const DOWNLOAD_GRACE_MS = 60_000;
+
 export type Child = Node | string | null | undefined | false;
 
 /** An element. Strings become text nodes, so the user's text never becomes markup. */
@@ -18,4 +20,14 @@ export function fill(parent: Element, ...children: Child[]): void {
 /** A sentence in which backticks mark code. */
 export function prose(text: string): Child[] {
   return text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? element("code", {}, part) : part));
+}
+
+export function button(text: string, onclick: () => void, label?: string): HTMLButtonElement {
+  return element("button", label ? { onclick, ariaLabel: label, title: label } : { onclick }, text);
+}
+
+export function download(name: string, type: string, content: string): void {
+  const href = URL.createObjectURL(new Blob([content], { type }));
+  element("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_GRACE_MS);
 }

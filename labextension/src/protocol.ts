@@ -26,7 +26,7 @@ export type EditorRequest =
   | { action: "greet" }
   | { action: "run"; change: Change }
   | { action: "edit"; title: string; changes: Change[] }
-  | { action: "reveal"; span: Span };
+  | { action: "reveal"; span: Span; scroll: boolean };
 
 /** The detail of a DOM event that bubbles from the widget. The extension fills in `answer`. */
 export interface Envelope {

@@ -71,7 +71,7 @@ class Editor:
             yield span | {"role": "blocker", "title": blocker.code, "message": message}
         for cause in blocker.cause:
             place = self.span(cause.location)
-            if cause.remark and place and place != span:
+            if cause.remark and place and not (span and _overlap(place, span)):
                 title, message = f"Cause of {blocker.code}", f"`{cause.name}`: {cause.remark}"
                 yield place | {"role": "cause", "title": title, "message": message}
 
@@ -109,6 +109,10 @@ def _record(cell: int | None, source: str, start: int, end: int) -> Record:
         "from": _utf16_length(source[:start]),
         "to": _utf16_length(source[:end]),
     }
+
+
+def _overlap(one: Record, other: Record) -> bool:
+    return one["cell"] == other["cell"] and one["from"] < other["to"] and other["from"] < one["to"]
 
 
 def _utf16_length(text: str) -> int:

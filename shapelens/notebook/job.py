@@ -11,6 +11,8 @@ from IPython.core.error import UsageError
 from shapelens.analysis.findings import Diagnosis
 from shapelens.compat.ipython import show_error_line
 from shapelens.errors import BlockedError, TargetError
+from shapelens.explorer.compiled import Compiled
+from shapelens.explorer.program import Program
 from shapelens.notebook.cell import Cell
 from shapelens.notebook.command import Command
 from shapelens.views.wording import printable, shortened
@@ -25,10 +27,14 @@ _MAX_ERROR_LENGTH = 300
 
 @dataclass(frozen=True)
 class Outcome:
-    diagnoses: tuple[Diagnosis, ...]  # those to show
+    programs: tuple[Program, ...]  # those to show
     value: object = None  # to show as the cell's
     error: BaseException | None = None
     explained: bool = False  # the diagnoses take the place of the error's traceback
+
+    @property
+    def diagnoses(self) -> tuple[Diagnosis, ...]:
+        return tuple(program.diagnosis for program in self.programs)
 
 
 @dataclass(frozen=True)
@@ -58,14 +64,15 @@ class Job:
             error = raised
         explained = isinstance(error, Exception) and session.stopped(error)
         diagnoses = tuple(report.diagnosis for report in session.finish())
+        programs = tuple(map(Program, diagnoses, map(Compiled.of, session.subjects)))
 
         if error is None:
-            return Outcome(diagnoses, None if self.cell and self.cell.quiet else value)
+            return Outcome(programs, None if self.cell and self.cell.quiet else value)
         if explained:
-            return Outcome(diagnoses, error=_one_line(error, diagnoses), explained=True)
+            return Outcome(programs, error=_one_line(error, diagnoses), explained=True)
         # An unrelated error is not buried under reports that have nothing to say.
         worth_showing = isinstance(error, Exception) and any(d.blockers for d in diagnoses)
-        return Outcome(diagnoses if worth_showing else (), error=error)
+        return Outcome(programs if worth_showing else (), error=error)
 
     def show_error(self, outcome: Outcome) -> None:
         """Show the outcome's error as IPython would have, without the magic's own frames."""

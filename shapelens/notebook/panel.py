@@ -60,7 +60,7 @@ class Panel:
         self._explorer = Explorer(outcome.programs, self._editor.span)
         self._candidates = comparison.candidates(diagnoses)
         self.controls.programs = self._explorer.contents()
-        self.controls.can_compare = len(self._candidates) > 1
+        self.controls.can_compare = bool(self._candidates)
         self.controls.edition += 1
         self.controls.choices = [
             {"fixes": list(choice.fixes), "label": choice.label, "cost": choice.cost}

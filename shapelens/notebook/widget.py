@@ -8,7 +8,13 @@ from shapelens.views.controls import Controls
 
 
 class PanelWidget(Controls):
-    """A click with `rewrite` is answered with the change for the extension to make and run."""
+    """A click with `rewrite` is answered with the change for the extension to make and run.
+
+    The explorer sends `{ask, topic, ...}`, and is sent `{reply, value}` or `{reply, error}`.
+    """
 
     edits = traitlets.List(traitlets.Dict(), help="Each has title, changes").tag(sync=True)
     can_rewrite = traitlets.Bool(help="Whether the magic's line was found").tag(sync=True)
+    programs = traitlets.List(traitlets.Dict(), help="What there is to explore").tag(sync=True)
+    can_compare = traitlets.Bool(help="Whether there is a fix to measure").tag(sync=True)
+    edition = traitlets.Int(help="Goes up when a rerun replaces the programs").tag(sync=True)

@@ -114,4 +114,6 @@ def test_reopened_notebook_keeps_its_diagnosis_graph_and_marks(lab):
     lab.expect(lab.output(1).locator(".sl-marked")).to_have_text(BLAMED)
     lab.expect(lab.output(1).locator("img")).to_be_visible()
     lab.expect(underlined(lab, 1)).to_have_text(BLAMED)
+    lab.expect(lab.output(1).locator(".shapelens-widget-output")).to_have_count(1)
+    lab.expect(lab.output(1).locator(".shapelens-widget-output")).to_be_hidden()
     lab.photograph("reopened", lab.cell(1))

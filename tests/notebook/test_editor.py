@@ -41,6 +41,13 @@ def test_marks_of_a_real_cell_cover_the_blocker_and_its_cause(run):
     assert (blocker["title"], blocker["line"], cause["role"]) == ("SL102", 8, "cause")
 
 
+def test_cause_around_its_blocker_is_not_marked(run):
+    source = "%%jaxshape\nimport jax\njax.jit(lambda x: x[x > 0])(np.ones(3))"
+    number = run(source).number
+    [mark] = Editor(number, source).marks([r.diagnosis for r in shapelens.last_reports()])
+    assert "lambda x: [])" in bracketed(source, mark)
+
+
 def test_span_in_an_earlier_cell_counts_its_leading_blank_lines():
     earlier = "\n\na = '📐' + b\n"
     span = Editor(2, "", ["", earlier]).span(Location("f", 1, "a = '📐' + b", (10, 11), cell=1))

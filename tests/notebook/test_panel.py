@@ -178,3 +178,32 @@ def test_click_for_the_extension_runs_nothing_and_gives_the_new_line(notebook):
     assert change["text"] == "%%jaxshape --fix dynamic_slice --device cpu:1"
     assert (change["from"], change["to"], printed(answer)) == (0, len("%%jaxshape"), "")
     assert "cuda" in problem(notebook.click(shown, rewrite=True, device="gpu")).lower()
+
+
+def reply(messages):
+    return messages[-1]["content"]["data"]["content"]
+
+
+def test_comparison_measures_each_fix_and_rebinds_no_name(notebook):
+    notebook.run("runs = []")
+    shown = notebook.run(f"%%jaxshape\nruns.append(1)\n{WINDOW}\nload(61); late = 1", "own")
+    notebook.run("before = load")
+    answer = notebook.click(shown, ask="1", topic="comparison")
+    trials = [(t["fix"], t["recompiles"], t["padding"]) for t in reply(answer)["value"]]
+    assert trials == [("dynamic_slice", "0", "none"), ("freeze first", "1", "none")]
+    assert printed(answer) == ""
+    after = notebook.run("print(len(runs), load is before, 'late' in globals())")
+    assert printed(after) == "3 True False\n"
+
+
+def test_comparison_of_an_edited_cell_runs_nothing(notebook):
+    shown = notebook.run(f"%%jaxshape\n{WINDOW}")
+    answer = notebook.click(shown, ask="1", topic="comparison", source="%%jaxshape\npass")
+    assert "has been edited" in reply(answer)["error"]
+
+
+def test_question_that_fails_is_still_answered(notebook):
+    shown = notebook.run(f"%%jaxshape\n{WINDOW}")
+    answer = notebook.click(shown, ask="7", topic="scene", program=5)
+    assert reply(answer)["reply"] == "7"
+    assert "IndexError" in reply(answer)["error"]

@@ -6,6 +6,7 @@ import { EXPLAIN, EXPLAIN_EFFECT, explain, refreshExplainButtons } from "./expla
 import { refreshMarks } from "./marks";
 import { answerRequests } from "./requests";
 import { underlining } from "./underline";
+import { tagWidgetOutputs } from "./widgets";
 
 const EXPLAIN_COMMAND = "shapelens:explain";
 const REFRESH_DELAY_MS = 100;
@@ -49,6 +50,7 @@ function attach(panel: NotebookPanel): void {
     if (!panel.isDisposed) {
       refreshMarks(panel.content);
       refreshExplainButtons(panel);
+      tagWidgetOutputs(panel.content);
     }
   }
 

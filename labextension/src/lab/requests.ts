@@ -35,7 +35,7 @@ async function perform(request: EditorRequest, panel: NotebookPanel, host: Cell)
     case "edit":
       return edit(request.title, request.changes, panel, host);
     case "reveal":
-      return reveal(request.span, panel, host);
+      return reveal(request.span, request.scroll, panel, host);
   }
 }
 
@@ -94,12 +94,21 @@ function byCell(changes: Change[], panel: NotebookPanel, host: Cell): Map<Cell, 
   return cells;
 }
 
-async function reveal(span: Span, panel: NotebookPanel, host: Cell): Promise<string> {
+async function reveal(
+  span: Span,
+  scroll: boolean,
+  panel: NotebookPanel,
+  host: Cell,
+): Promise<string> {
   const cell = cellOf(span, panel.content, host);
   if (!cell) {
     return "That line is gone: its cell has been edited or run again.";
   }
-  await select(cell, span.from, span.to, panel);
+  if (scroll) {
+    await select(cell, span.from, span.to, panel);
+  } else {
+    editorOf(cell)?.dispatch({ selection: { anchor: span.from, head: span.to } });
+  }
   return "";
 }
 
@@ -113,7 +122,11 @@ async function select(cell: Cell, from: number, to: number, panel: NotebookPanel
   }
   await cell.ready;
   notebook.mode = "edit";
-  const view = (cell.editor as CodeMirrorEditor | null)?.editor;
+  const view = editorOf(cell);
   view?.focus();
   view?.dispatch({ selection: { anchor: from, head: to }, scrollIntoView: true });
+}
+
+function editorOf(cell: Cell) {
+  return (cell.editor as CodeMirrorEditor | null)?.editor;
 }

@@ -4,12 +4,11 @@ import { type Child, element, fill } from "../dom";
 import { askEditor, editorSource, hasExtension } from "./editor";
 import type { Choice, ClickOutcome, Model, SourceEdit } from "./model";
 
-export const PATIENCE_MS = 3000;
-export const NO_ANSWER =
+const PATIENCE_MS = 3000;
+const NO_ANSWER =
   "The kernel has not answered. If it is busy, the click takes effect when it is free. " +
   "If it has restarted, run the cell again.";
-export const KERNEL_GONE =
-  "Nothing was run: the kernel that drew this panel is gone. Run the cell again.";
+const KERNEL_GONE = "Nothing was run: the kernel that drew this panel is gone. Run the cell again.";
 const CANNOT_REDRAW = "The cell ran again, but this page could not redraw its output:";
 const REWRITES = "A click writes the fix into the cell and reruns it, side effects included.";
 const RUNS_OLD_CODE = "It runs the code as it was, without later edits.";

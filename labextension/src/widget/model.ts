@@ -1,5 +1,6 @@
 // The widget's state and messages, as shapelens/notebook/widget.py declares them.
 
+import type { Program } from "../explorer/source";
 import type { Change } from "../protocol";
 
 export interface Choice {
@@ -24,6 +25,8 @@ export interface State {
   progress: string;
   transcript: string;
   can_rewrite: boolean;
+  programs: Program[];
+  can_compare: boolean;
 }
 
 /** How a click ended. With `rewrite`, it is for the extension to go on. */
