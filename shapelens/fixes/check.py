@@ -28,6 +28,8 @@ def compare(
     to tell an ill-conditioned computation from a wrong one.
     """
     pairs = [(np.asarray(a), np.asarray(b)) for a, b in zip(results, expected, strict=True)]
+    # After a scan of no steps, PyTensor gives every axis the length 0.
+    pairs = [(a.reshape(b.shape), b) if _is_stepless(a, b) else (a, b) for a, b in pairs]
     for index, (ours, theirs) in enumerate(pairs):
         if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
             return Check(
@@ -63,6 +65,10 @@ def nudge(value: Any) -> Any:
     signs = np.random.default_rng(0).choice([-1, 1], size=value.shape)
     array = np.asarray(value)
     return np.asarray(array * (1 + signs * _NUDGE_ULPS * np.finfo(array.dtype).eps), array.dtype)
+
+
+def _is_stepless(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    return ours.ndim == theirs.ndim > 1 and not len(ours) and not any(theirs.shape)
 
 
 def _excess(ours: np.ndarray, theirs: np.ndarray, slack: float = 0.0) -> np.ndarray:

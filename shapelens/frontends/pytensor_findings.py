@@ -56,9 +56,6 @@ class Findings:
         """Tracing says better what is wrong, and the reference, which rewrites less, says where."""
         own = position_of(trouble) if trouble else None
         position = (refusal and refusal.position) or own
-        is_bad_index = refusal is not None and isinstance(refusal.error, IndexError)
-        if is_bad_index and isinstance(trouble, NodeFailed) and trouble.kind != "index":
-            trouble = None  # a rewrite has turned consecutive indices into a slice, cut short
         if isinstance(trouble, GuardFailed) and _same_line(own, position):
             kind, detail = kinds.MISTAKES.get(trouble.failure.kind, kinds.MISMATCH), str(trouble)
         elif isinstance(trouble, NodeFailed) and trouble.is_mistake:

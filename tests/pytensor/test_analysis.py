@@ -97,6 +97,12 @@ def test_every_blocker_comes_at_once_with_its_chain():
     assert chains == [["middle", "n"], ["x"], ["size"]]
 
 
+def test_a_run_time_pad_is_found_behind_another_blocker():
+    x, n = pt.vector("x"), pt.lscalar("n")
+    report = shapelens.diagnose(pt.pad(pt.eye(n)[0] * x.sum(), (n, 1), mode="edge"), X, 2)
+    assert len(report.blockers) == 2
+
+
 def test_a_gradient_is_no_second_blocker():
     x, n = pt.vector("x"), pt.lscalar("n")
     line, head = here(), x[:n]

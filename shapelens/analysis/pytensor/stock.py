@@ -21,6 +21,7 @@ from pytensor.tensor.basic import ARange, Nonzero, Split, TensorFromScalar
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.extra_ops import Unique
+from pytensor.tensor.pad import Pad
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
@@ -152,6 +153,8 @@ def _needs_unknown_size(node: Any, is_concrete: Callable[[Any], bool]) -> bool:
     op = node.op.inner_outputs[0].owner.op if ops.wraps_blockwise(node.op) else node.op
     if isinstance(op, Nonzero | Unique) or (isinstance(op, Scan) and op.info.as_while):
         return True
+    if isinstance(op, Pad):
+        return not isinstance(node.inputs[1], Constant)
     if isinstance(op, RandomVariable) and None not in node.outputs[1].type.shape:
         return False
     roles = controls(node.op.inner_outputs[0].owner if op is not node.op else node)

@@ -22,7 +22,7 @@ from shapelens.backend.pytensor.transfer import blank
 from shapelens.capture.origins import position_of_node
 from shapelens.capture.program import Program
 from shapelens.capture.source import Position
-from shapelens.compat.pytensor_compile import failed_nodes, link
+from shapelens.compat.pytensor_compile import LENIENT_REWRITES, failed_nodes, link
 from shapelens.compat.pytensor_origins import recording
 from shapelens.fixes.deadline import deadline
 
@@ -46,7 +46,9 @@ class Reference:
             query = query.including("fast_run").excluding("fusion", "BlasOpt")
         with recording.held():
             fgraph = program.fgraph
-            self._function = PythonFunction(fgraph.inputs, fgraph.outputs, query)
+            self._function = PythonFunction(
+                fgraph.inputs, fgraph.outputs, query.excluding(*LENIENT_REWRITES)
+            )
 
     def __call__(self, values: Sequence[Any]) -> list[Any]:
         """Raises `Refused`, `OutOfTime`, or NotImplementedError if it cannot run the graph."""
