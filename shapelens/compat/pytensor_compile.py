@@ -37,8 +37,8 @@ STOCK_ONLY_REWRITES = (
     "jax_size_parameter_as_tuple",
     "jax_blockwise_unbatched_scalar_inputs",
 )
-# This turns consecutive constant indices into a slice, which hides one that is out of range.
-LENIENT_REWRITES = ("local_adv_idx_to_slice",)
+# These turn consecutive constant indices into a slice, which hides one that is out of range.
+LENIENT_REWRITES = ("local_adv_idx_to_slice", "extract_diag_lift_pass")
 # These restate run-time lengths as chains of switches, or move a window's two ends apart, after
 # which no bound or fixed length can be proved.
 OBSCURING_REWRITES = (
