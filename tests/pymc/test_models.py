@@ -152,13 +152,14 @@ def test_effect_that_is_not_indexed_names_both_dims():
     assert "index it with the team of each match" in blocker.detail
 
 
-def test_group_codes_from_one_are_never_sampled():
+@pytest.mark.parametrize("codes", [[1, 2, 3], [3, 1, 1]])
+def test_group_codes_from_one_are_never_sampled(codes):
     pytest.importorskip("numpyro")
     with pm.Model(coords={"farm": range(3)}) as model:
-        farm = pm.Data("farm_of", np.array([1, 2, 3]))
+        farm = pm.Data("farm_of", np.array(codes))
         effect = pm.Normal("effect", dims="farm")
         pm.Normal("milk", effect[farm], observed=np.arange(3.0))
-    with pytest.raises(shapelens.BlockedError, match=r"Index 3 .* length 3"), shapelens.fixing():
+    with pytest.raises(shapelens.BlockedError, match=r"SL302.*ndex 3 .* 3"), shapelens.fixing():
         sample("numpyro", model)
     assert [blamed(blocker) for blocker in only_diagnosis().blockers] == ["effect[farm]"]
 
