@@ -105,11 +105,22 @@ class StockBlockers:
     def _limits(self) -> dict[Position | None, Site]:
         survey = self.survey
         failures = [failure for failure in self._failures if failure.error is None]
-        # A rewrite can give a site's node the position of a neighbour that it was merged with.
-        strays = [f for f in failures if f.reads_values and not survey.sites_behind(f.position)]
+        # A rewrite can merge a gradient's write with a sum, and give it the sum's position.
+        strays = [
+            failure
+            for failure in failures
+            if failure.reads_values
+            and "IncSubtensor" in failure.operation
+            and not survey.sites_behind(failure.position)
+        ]
         positions = [failure.position for failure in failures if failure not in strays]
-        if strays and not any(map(survey.sites_behind, positions)):
-            positions += survey.site_positions() or [failure.position for failure in strays]
+        if not any(map(survey.sites_behind, positions)):
+            for stray in strays:
+                alike = (
+                    [kinds.MASK] if "Advanced" in stray.operation else [kinds.WINDOW, kinds.SLICE]
+                )
+                places = [place for kind in alike for place in survey.site_positions(kind)]
+                positions += places or [stray.position]
         sites: dict[Position | None, Site] = {}
         for position in dict.fromkeys(positions):
             sites.update(survey.blamed(position))

@@ -103,6 +103,13 @@ def test_a_run_time_pad_is_found_behind_another_blocker():
     assert len(report.blockers) == 2
 
 
+def test_a_mask_that_stock_jax_mode_copes_with_is_not_blamed_for_another_failure():
+    x, choice = pt.vector("x"), pt.scalar("choice")
+    clipped = x[x < 0].set(0.0)
+    slope = pytensor.grad((ifelse(choice > 0, pt.cumsum(x), x[::-1] * 2) ** 2).sum(), x)
+    assert "SL106" not in codes(shapelens.diagnose([clipped, slope], X, 1.0))
+
+
 def test_a_gradient_is_no_second_blocker():
     x, n = pt.vector("x"), pt.lscalar("n")
     line, head = here(), x[:n]

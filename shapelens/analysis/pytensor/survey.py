@@ -43,7 +43,8 @@ class Survey:
         names = naming.assigned_names(program.fgraph.inputs, walk.locate)
         inputs = []
         for index, (variable, value) in enumerate(zip(program.fgraph.inputs, values, strict=True)):
-            name = variable.name or names.get(variable) or f"input{index}"
+            is_rng = isinstance(variable.type, RandomType)
+            name = variable.name or ("rng" if is_rng else names.get(variable, f"input{index}"))
             root = Root(index, _source(variable, index in program.updates.values()), index)
             fact = root_fact(variable, name, root, input_axes(variable, name, root, value), value)
             role = "shared" if isinstance(variable, SharedVariable) else "input"
@@ -101,8 +102,8 @@ class Survey:
         nodes = self.nodes_at(position) or [len(self.graph.nodes) - 1]
         return Site(kind, nodes[-1], self.locate(position), detail=detail)
 
-    def site_positions(self, kind: kinds.Kind | None = None) -> list[Position | None]:
-        return [found.position for found in self._walk.found if kind in (None, found.site.kind)]
+    def site_positions(self, kind: kinds.Kind) -> list[Position | None]:
+        return [found.position for found in self._walk.found if found.site.kind is kind]
 
     @property
     def mismatches(self) -> list[int]:
