@@ -63,7 +63,7 @@ def nudge(value: Any) -> Any:
     if not (isinstance(value, np.ndarray | np.generic) and value.dtype.kind == "f"):
         return value
     signs = np.random.default_rng(0).choice([-1, 1], size=value.shape)
-    array = np.asarray(value)
+    array: Any = np.asarray(value)
     return np.asarray(array * (1 + signs * _NUDGE_ULPS * np.finfo(array.dtype).eps), array.dtype)
 
 
