@@ -15,11 +15,14 @@ from typing import Any
 import pytensor
 from pytensor.compile import Function
 from pytensor.compile.mode import JAX, get_mode, optdb
+from pytensor.graph.features import Feature
 from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
+from pytensor.graph.utils import InconsistencyError
 from pytensor.link.basic import Container
 from pytensor.link.utils import raise_with_op
+from pytensor.tensor.shape import Shape, Shape_i
 
 from shapelens.compat.patching import Patch, Replacement
 from shapelens.compat.pytensor_ops import copy_graph
@@ -44,15 +47,43 @@ LENIENT_REWRITES = ("local_adv_idx_to_slice", "extract_diag_lift_pass")
 OBSCURING_REWRITES = (
     "ShapeOpt",
     "local_shape_to_shape_i",
+    "local_elemwise_alloc",  # see NoSelfShape
     "scan_pushout",
     "local_subtensor_merge",
     "local_subtensor_merge_slice",
     "local_subtensor_merge_integer",
 )
+TAKES_OWN_SHAPES = pytensor.__version__.startswith("2.")
+_SELF_SHAPE_DEPTH = 6
 _AS_WRITTEN = "_shapelens_as_written"
 
 # Takes the mode that was asked for and the frame that called `function`; returns the mode to use.
 ModeChooser = Callable[[Any, FrameType], Any]
+
+
+class NoSelfShape(Feature):
+    """Reject a rewrite whose result takes its shape from the very variable that it replaces.
+
+    Without ShapeOpt, some of PyTensor 2's do. The old variable then stays in the graph, and is
+    rewritten again without end.
+    """
+
+    is_violated = False
+
+    def on_change_input(
+        self, fgraph: Any, node: Any, index: int, old: Any, new: Any, reason: Any = None
+    ) -> None:
+        clients = (client for client, _ in fgraph.clients.get(old, ()))
+        shapes = {c.outputs[0] for c in clients if isinstance(c.op, Shape | Shape_i)}
+        nearby = {new} if shapes and old.owner else set()
+        for _ in range(_SELF_SHAPE_DEPTH):
+            nearby = {parent for v in nearby if v.owner for parent in v.owner.inputs}
+            self.is_violated |= not shapes.isdisjoint(nearby)
+
+    def validate(self, fgraph: Any) -> None:
+        is_violated, self.is_violated = self.is_violated, False
+        if is_violated:
+            raise InconsistencyError("The replacement reads the shape of what it replaces.")
 
 
 def mode_hook(choose: ModeChooser) -> Patch:

@@ -66,6 +66,13 @@ def test_a_stated_bound_compiles_once_and_is_enforced():
         function(11)
 
 
+def test_rewrites_that_fill_an_array_of_run_time_length_end():
+    x, n = pt.vector("x"), pt.lscalar("n")
+    head = x[:n]
+    outputs = [(pt.ones(n) * x[0]).cumsum(), head**0, (head * 0).cumsum(), head / head, head - head]
+    compare([x, n], [*outputs, pt.ones(n) * head, pt.zeros(n) + head], [(VECTORS[0], 3)], bound=7)
+
+
 def test_a_length_with_no_bound_asks_for_one():
     n = pt.lscalar("n")
     with pytest.raises(shapelens.BlockedError, match=r"SL204.*--bound"):

@@ -21,6 +21,7 @@ from shapelens.compat.pytensor_origins import recording
 class Rewriter:
     def __init__(self, query: RewriteDatabaseQuery) -> None:
         self._mode = Mode(JAXLinker(), query)
+        self._lacks_shapes = "ShapeOpt" in query.exclude
         self._bodies: dict[int, tuple[Any, Any]] = {}
 
     @classmethod
@@ -49,6 +50,8 @@ class Rewriter:
 
     def rewrite(self, fgraph: Any) -> Any:
         fgraph.attach_feature(KeepOrigins())
+        if pipeline.TAKES_OWN_SHAPES and self._lacks_shapes:
+            fgraph.attach_feature(pipeline.NoSelfShape())
         if any(node.op.destroy_map for node in fgraph.apply_nodes):
             fgraph.attach_feature(DestroyHandler())
         with pytensor.config.change_flags(mode=self._mode, traceback__limit=0):
