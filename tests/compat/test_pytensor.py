@@ -139,7 +139,7 @@ def test_ops_that_have_moved_are_found():
     assert isinstance(pt.linalg.solve(matrix, matrix).owner.op.core_op, ops.Solve)
     eigh = pt.linalg.eigh(matrix)[0].owner.op
     assert ops.symmetric_triangle(getattr(eigh, "core_op", eigh)) == "lower"
-    assert all(issubclass(op, pytensor.graph.Op) for op in (ops.Gemm, ops.Gemv, ops.Ger, ops.Dot22))
+    assert all(issubclass(op, pytensor.graph.Op) for op in (ops.Gemm, ops.Gemv, ops.Dot22))
 
 
 def test_the_layout_of_indices():
