@@ -9,12 +9,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from os import PathLike
+from typing import TYPE_CHECKING, Any
 
 from shapelens.budget import limits
 from shapelens.errors import BlockedError, RecompileWarning, ShapeLensError
 from shapelens.options import AUTO, Options
 from shapelens.report import Report
+
+if TYPE_CHECKING:
+    from shapelens.replies.answer import Answer
 
 __all__ = [
     "BlockedError",
@@ -28,6 +32,7 @@ __all__ = [
     "last_reports",
     "limits",
     "mode",
+    "triage",
 ]
 
 
@@ -61,19 +66,25 @@ def mode(
     check: bool = True,
     bound: int | None = None,
     guards: bool = True,
+    resident: bool = False,
 ) -> Any:
     """A PyTensor mode that compiles for JAX, with fixes.
 
     `fixes` is `auto`, or some of `pin`, `freeze`, `dynamic_slice` and `masked`. `device` is `auto`,
     `cpu`, `gpu`, or one such as `cpu:1`. With `check`, the first call under each fix is compared
     with the reference. `bound` limits the run-time lengths for which no limit can be inferred.
-    Without `guards`, indices and assertions are not checked at run time.
+    Without `guards`, indices and assertions are not checked at run time. With `resident`, shared
+    arrays stay on the device even if they are borrowed: call `set_value` after a change in place.
 
     >>> f = pytensor.function([x, n], x[:n].mean(), mode=shapelens.mode())
     """
     from shapelens.frontends.pytensor_linker import lens_mode
 
-    return lens_mode(Options.parse(fixes, device=device, check=check, bound=bound, guards=guards))
+    return lens_mode(
+        Options.parse(
+            fixes, device=device, check=check, bound=bound, guards=guards, resident=resident
+        )
+    )
 
 
 def jit(
@@ -107,6 +118,7 @@ def fixing(
     check: bool = True,
     bound: int | None = None,
     guards: bool = True,
+    resident: bool = False,
 ) -> Iterator[None]:
     """Do for a block of code what `%%jaxshape --fix` does for a cell. Options are as for `mode`.
 
@@ -115,7 +127,11 @@ def fixing(
     """
     from shapelens.session import Session
 
-    session = Session(Options.parse(fixes, device=device, check=check, bound=bound, guards=guards))
+    session = Session(
+        Options.parse(
+            fixes, device=device, check=check, bound=bound, guards=guards, resident=resident
+        )
+    )
     try:
         with session:
             yield
@@ -128,6 +144,21 @@ def last_reports() -> list[Report]:
     from shapelens import session
 
     return session.last_reports()
+
+
+def triage(*sources: str | PathLike[str], run: bool = False, timeout: float = 120) -> list[Answer]:
+    """What `shapelens triage` does: an answer for each report, which a notebook shows as replies.
+
+    A source is a file, a folder, the URL of a Discourse topic or a GitHub issue, or a post's text
+    of several lines. `run` executes its code in a child process, which is no sandbox.
+
+    >>> [answer] = shapelens.triage("question.md", run=True)
+    >>> answer.status, answer.codes
+    ('fixed', ['SL102'])
+    """
+    from shapelens.replies import batch
+
+    return batch.answers(sources, run, timeout)
 
 
 def load_ipython_extension(shell: Any) -> None:

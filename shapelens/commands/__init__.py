@@ -1,0 +1,1 @@
+"""The subcommands. Each has `run(arguments)`, which returns the exit code."""

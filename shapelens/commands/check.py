@@ -1,0 +1,95 @@
+"""`shapelens check`: run the user's own scripts and notebooks, and fail on a blocker."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from shapelens import sources
+from shapelens.analysis.findings import Diagnosis
+from shapelens.commands import terminal
+from shapelens.replies.answer import SCHEMA
+from shapelens.replies.places import reports_as_json
+from shapelens.runner import process
+from shapelens.runner.limits import RunLimits
+from shapelens.runner.messages import Cell, Job, Outcome
+from shapelens.sources import files
+from shapelens.sources.document import Document, Unreadable
+from shapelens.views import text, wording
+
+_SUFFIXES = (".py", ".ipynb")
+_EXIT_CODES = {"passed": 0, "blocked": 1, "failed": 2}
+
+
+@dataclass(frozen=True)
+class Result:
+    source: str
+    document: Document | None = None
+    diagnoses: tuple[Diagnosis, ...] = ()
+    error: str | None = None
+
+    @property
+    def blocked(self) -> list[Diagnosis]:
+        """A blocker that the code's own `shapelens.mode()` or `--fix` mends does not count."""
+        return [d for d in self.diagnoses if wording.is_blocked(d) or wording.is_wrong(d)]
+
+    @property
+    def status(self) -> Literal["passed", "blocked", "failed"]:
+        return "blocked" if self.blocked else "failed" if self.error else "passed"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "schema": SCHEMA,
+            "source": self.source,
+            "status": self.status,
+            "reports": reports_as_json(self.diagnoses, self.document) if self.document else [],
+            "error": self.error,
+        }
+
+
+def run(arguments: Namespace) -> int:
+    paths = dict.fromkeys(p for given in arguments.files for p in sources.expand(given, _SUFFIXES))
+    limits = RunLimits(arguments.timeout, memory_mb=None, output_mb=None)
+    results = []
+    for path in paths:
+        results.append(result := check(path, limits))
+        if not arguments.json:
+            print(_described(result), flush=True)
+        if result.error:
+            terminal.complain(f"{path}: {result.error}")
+    if arguments.json:
+        terminal.print_json([result.to_dict() for result in results])
+    elif len(results) > 1:
+        counts = Counter[str](result.status for result in results)
+        print(", ".join(f"{counts[status]} {status}" for status in _EXIT_CODES if counts[status]))
+    return max(_EXIT_CODES[result.status] for result in results)
+
+
+def check(path: str, limits: RunLimits) -> Result:
+    try:
+        document = files.from_path(path)
+    except Unreadable as error:
+        return Result(path, error=str(error))
+    if document.kind == "post":
+        return Result(path, error="Only .py and .ipynb files can be checked: try shapelens triage.")
+    cells = tuple(Cell(p.name, 1, p.text, p.cell) for p in document.parts if p.kind == "code")
+    # As Jupyter runs a notebook in its own folder, and Python a script in the current one.
+    folder = os.path.dirname(os.path.abspath(path)) if document.kind == "notebook" else None
+    outcome = process.run(Job(cells, document.kind, watch="diagnose"), limits, folder)
+    return Result(path, document, outcome.diagnoses, _error(outcome))
+
+
+def _error(outcome: Outcome) -> str | None:
+    is_blocked = any(map(wording.is_blocked, outcome.diagnoses))
+    return next((str(s) for s in outcome.stops if s.kind != "blocker" or not is_blocked), None)
+
+
+def _described(result: Result) -> str:
+    heading = wording.printable(f"{result.source}: {result.status}")
+    if result.status == "passed":
+        count = wording.counted(len(result.diagnoses), "program")
+        return f"{heading} ({count if result.diagnoses else 'nothing reached JAX'})"
+    return "\n\n".join([heading, *map(text.render, result.blocked)]) + "\n" * bool(result.blocked)

@@ -1,0 +1,47 @@
+"""From a document to a post."""
+
+from __future__ import annotations
+
+from shapelens.posts import backend, characters, markup, names, syntax
+from shapelens.posts.post import Fence, Post, numbered
+from shapelens.posts.scanner import Scanner
+from shapelens.sources.document import Document, Part
+
+
+def read(document: Document) -> Post:
+    """Any text can be read. What is not understood ends up as prose, or as broken code."""
+    repairs, fences = list(document.repairs), list[Fence]()
+    scanners = [_scan(part, fences, repairs) for part in document.parts]
+    blocks = [names.modernised(block, repairs) for s in scanners for block in s.blocks]
+    imports = names.missing_imports(blocks)
+    repairs += (f"Added `{block.lines[0].text}`." for block in imports)
+    blocks = imports + blocks
+    # Whoever hands over bare code wants it tried on JAX.
+    if document.kind != "post" or Post(document).mentions_jax:
+        blocks = backend.on_jax(blocks, repairs)
+    return Post(
+        document,
+        tuple(blocks),
+        prose="\n".join(text for scanner in scanners for text in scanner.prose),
+        repairs=tuple(dict.fromkeys(repairs)),
+        broken=tuple(block for scanner in scanners for block in scanner.broken),
+        fences=tuple(fences),
+    )
+
+
+def _scan(part: Part, fences: list[Fence], repairs: list[str]) -> Scanner:
+    scanner = Scanner(part, repairs)
+    # Half of a surrogate pair, which JSON can hold, cannot be compiled or printed.
+    text = part.text.encode(errors="replace").decode().replace("\r", " ")
+    if part.kind != "code" or isinstance(syntax.parse(text), SyntaxError):
+        text = characters.mend(text, characters.NOISE, repairs)
+    if part.kind == "remark":
+        scanner.prose.append(text)
+    elif part.kind == "code":
+        scanner.read_code(numbered(text))
+    else:
+        for region in markup.regions(numbered(text), repairs):
+            if region.language is not None and (lines := region.lines):
+                fences.append(Fence(part, range(lines[0].number, lines[-1].number + 1)))
+            scanner.read_region(region)
+    return scanner

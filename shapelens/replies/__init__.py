@@ -1,0 +1,1 @@
+"""From a post to an answer: run it or read its traceback, settle its status, draft the reply."""

@@ -1,0 +1,31 @@
+"""A cause that the poster reports and the graph holds, though the installed PyTensor copes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from shapelens.analysis import kinds
+from shapelens.analysis.findings import Blocker, Diagnosis
+from shapelens.analysis.graph import Graph, Node, ShapeClass
+from shapelens.replies.signatures import Inference
+
+
+def reported_masks(
+    diagnoses: Sequence[Diagnosis], inferences: Sequence[Inference]
+) -> tuple[Blocker, ...]:
+    """PyTensor rewrites a few uses of a mask away, and which ones depends on its version."""
+    mask = kinds.MASK
+    if all(inference.kind is not mask for inference in inferences):
+        return ()
+    nodes = (n for d in diagnoses for n in d.graph.nodes if _applies_mask(n, d.graph))
+    places = dict.fromkeys(node.location for node in nodes)
+    return tuple(Blocker(mask.code, mask.verdict, mask.message, place) for place in places)
+
+
+def _applies_mask(node: Node, graph: Graph) -> bool:
+    inputs = [graph.nodes[index] for index in node.inputs]
+    return (
+        node.shape_class is ShapeClass.PER_DATA
+        and any(value.dtype == "bool" for value in inputs)
+        and all(value.shape_class is not ShapeClass.PER_DATA for value in inputs)
+    )

@@ -1,0 +1,25 @@
+"""Reports as JSON, with each place restated as the path or URL and the cell that it is in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from shapelens.analysis.findings import Diagnosis
+from shapelens.sources.document import Document
+from shapelens.views.data import to_dict
+
+
+def reports_as_json(diagnoses: Iterable[Diagnosis], document: Document) -> list[Any]:
+    parts = {part.name: part for part in document.parts}
+
+    def restated(data: Any) -> Any:
+        if isinstance(data, list):
+            return list(map(restated, data))
+        if not isinstance(data, dict):
+            return data
+        part = parts.get(data.get("file", ""))
+        place = {"file": part.address, "cell": part.cell} if part else {}
+        return {key: restated(value) for key, value in data.items()} | place
+
+    return [restated(to_dict(diagnosis)) for diagnosis in diagnoses]

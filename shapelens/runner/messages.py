@@ -1,0 +1,98 @@
+"""What a parent and its child send each other."""
+
+from __future__ import annotations
+
+import pickle
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from shapelens.analysis import findings, graph
+from shapelens.analysis.findings import Diagnosis
+from shapelens.capture.source import Location
+
+# The shape of an array, and some of its entries.
+Sample = tuple[tuple[int, ...], tuple[float, ...]]
+
+
+@dataclass(frozen=True)
+class Cell:
+    file: str
+    first_line: int
+    source: str
+    number: int | None = None  # in a notebook
+
+
+@dataclass(frozen=True)
+class Job:
+    """A `post` goes on after an error with its next cell. The user's own code stops there."""
+
+    cells: tuple[Cell, ...]
+    style: Literal["post", "script", "notebook"] = "post"
+    watch: Literal["fix", "diagnose", "off"] = "fix"
+    jax_by_default: bool = False  # for functions that name no mode, when nothing watches
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why code did not run to its end. All but an `error` and a `blocker` end the whole run."""
+
+    kind: Literal["blocker", "error", "exit", "limit", "crash"]
+    message: str  # one line
+    location: Location | None = None
+    lacks: tuple[Literal["name", "module", "file"], str] | None = None
+    traceback: str = ""
+
+    def __str__(self) -> str:
+        where = f" at {self.location}" if self.location else ""
+        return f"The code stopped{where}: {self.message.rstrip('.')}."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    diagnoses: tuple[Diagnosis, ...] = ()
+    stops: tuple[Stop, ...] = ()
+    uncalled: tuple[str, ...] = ()  # the programs that nothing called
+    is_inspected: bool = False  # the code sent nothing to JAX, so what it built was tried there
+    values: dict[str, list[Sample]] = field(default_factory=dict)  # that it showed or kept
+    missing_modules: tuple[str, ...] = ()  # whose imports were skipped
+
+
+def write(message: Job | Outcome, path: Path) -> None:
+    """The file appears whole or not at all."""
+    partial = path.with_suffix(".partial")
+    with partial.open("wb") as stream:
+        _Writer(stream).dump(message)
+    partial.replace(path)
+
+
+def read(path: Path) -> Any:
+    with path.open("rb") as stream:
+        return _Reader(stream).load()
+
+
+class _Writer(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if type(value).__module__ == "numpy":  # such as the size of an axis
+            return type(value.item()), (value.item(),)
+        return NotImplemented
+
+
+class _Reader(pickle.Unpickler):
+    """The child has run a stranger's code, so its answer may hold plain data and nothing else."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) not in _ADMITTED:
+            raise pickle.UnpicklingError(f"{module}.{name} is not part of a report")
+        return _ADMITTED[module, name]
+
+
+_REPORT_TYPES = [
+    value
+    for value in (*vars(findings).values(), *vars(graph).values())
+    if isinstance(value, type) and value.__module__.startswith("shapelens.")
+]
+_ADMITTED: dict[tuple[str, str], type] = {
+    (kind.__module__, kind.__name__): kind
+    for kind in (*_REPORT_TYPES, Cell, Job, Stop, Outcome, bool, int, float, str)
+}

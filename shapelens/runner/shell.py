@@ -1,0 +1,31 @@
+"""An IPython shell behind the user's notebook, so that its magics work as they do in Jupyter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import ModuleType
+
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+from shapelens.runner.messages import Cell
+
+
+class _Shell(InteractiveShell):
+    def enable_gui(self, gui: str | None = None) -> None:
+        """`%matplotlib` asks for an event loop, and there is no window to serve."""
+
+
+def transformer(module: ModuleType) -> Callable[[Cell], str]:
+    """Start a shell on `module`. The result turns the cell that is about to run into Python."""
+    config = Config({"HistoryManager": {"enabled": False}})
+    shell = _Shell.instance(config=config, user_module=module, user_ns=vars(module))
+    shell.builtin_trap.activate()
+
+    def transform(cell: Cell) -> str:
+        shell.execution_count = cell.number  # `%%jaxshape` names its cell by this
+        # IPython drops leading blank lines, which the editor counts.
+        blank_lines = cell.source[: len(cell.source) - len(cell.source.lstrip())].count("\n")
+        return "\n" * blank_lines + shell.transform_cell(cell.source)
+
+    return transform

@@ -1,0 +1,65 @@
+"""Execute code under a session, as the magic does for a cell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from pytensor.compile import Function
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.variable import TensorVariable
+
+from shapelens.analysis.findings import Diagnosis
+from shapelens.errors import BlockedError, TargetError
+from shapelens.frontends.plain_jax.subject import JaxSubject, State
+from shapelens.options import AUTO, Options
+from shapelens.report import Report, Subject
+from shapelens.runner.execution import Execution
+from shapelens.runner.messages import Job, Outcome
+from shapelens.session import Session, last_reports
+
+
+def watched(job: Job, execution: Execution) -> tuple[Outcome, list[BaseException]]:
+    """The reports, and those of the execution's errors that they account for."""
+    options = Options((AUTO,) if job.watch == "fix" else ())
+    session = Session(options, namespace=execution.namespace)
+    own: dict[Report, None] = {}  # from the code's own `%%jaxshape` cells and `fixing` blocks
+    execution.prepare()
+    with session:
+        execution.run(lambda: own.update(dict.fromkeys(last_reports())))
+        is_cut_short = not all(isinstance(error, Exception) for error in execution.errors)
+        is_inspected = session.is_empty and not own and not is_cut_short
+        for target, name in _built(session, job) if is_inspected else ():
+            with suppress(TargetError):
+                session.add(target, name)
+    errors = [error for error in execution.errors if isinstance(error, Exception)]
+    explained: list[BaseException] = [
+        error for error in errors if session.stopped(error) or isinstance(error, BlockedError)
+    ]
+    pairs = [(subject, subject.diagnosis()) for subject in session.subjects]
+    outcome = Outcome(
+        diagnoses=(*(diagnosis for _, diagnosis in pairs), *(report.diagnosis for report in own)),
+        uncalled=tuple(d.name for subject, d in pairs if not _was_called(subject, d)),
+        is_inspected=is_inspected and bool(pairs),
+    )
+    return outcome, explained
+
+
+def _built(session: Session, job: Job) -> Iterator[tuple[Any, str | None]]:
+    """Models; or in a post, functions for other backends; or else the ends of its graphs."""
+    yield from ((model, None) for model in list(session.built))
+    if session.built or job.style != "post":
+        return
+    named = dict(session.namespace)
+    functions = [(value, name) for name, value in named.items() if isinstance(value, Function)]
+    results = {v: name for name, v in named.items() if isinstance(v, TensorVariable) and v.owner}
+    inner = set(ancestors([parent for result in results for parent in result.owner.inputs]))
+    yield from functions or [(v, name) for v, name in results.items() if v not in inner]
+
+
+def _was_called(subject: Subject, diagnosis: Diagnosis) -> bool:
+    if isinstance(subject, JaxSubject):  # a call that needs no fix is left to stock JAX
+        return subject.state is not State.NEVER_CALLED
+    is_stuck = any(not blocker.mended_by for blocker in diagnosis.blockers)
+    return diagnosis.run is not None or is_stuck

@@ -1,0 +1,45 @@
+"""Do a job in this process."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from shapelens.runner.execution import Execution
+from shapelens.runner.messages import Job, Outcome, Stop
+from shapelens.runner.stops import stop_for
+
+
+def do(job: Job) -> Outcome:
+    execution = Execution(job)
+    if job.style == "post":
+        np.random.seed(0)  # so that a second run can be compared with this one
+    if job.watch == "off":
+        outcome, explained = _unwatched(job, execution), list[BaseException]()
+    else:
+        from shapelens.runner.watching import watched  # imports JAX and PyTensor
+
+        outcome, explained = watched(job, execution)
+    files = {cell.file for cell in job.cells}
+
+    def stop(error: BaseException) -> Stop:
+        described = stop_for(error, files, execution.missing_modules)
+        return replace(described, kind="blocker") if error in explained else described
+
+    return replace(
+        outcome,
+        stops=tuple(map(stop, execution.errors)),
+        values=execution.values.with_kept(execution.namespace) if job.style == "post" else {},
+        missing_modules=tuple(dict.fromkeys(execution.missing_modules.values())),
+    )
+
+
+def _unwatched(job: Job, execution: Execution) -> Outcome:
+    if job.jax_by_default:
+        import pytensor
+
+        pytensor.config.mode = "JAX"
+    execution.prepare()
+    execution.run()
+    return Outcome()
