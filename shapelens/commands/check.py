@@ -75,7 +75,11 @@ def check(path: str, limits: RunLimits) -> Result:
         return Result(path, error=str(error))
     if document.kind == "post":
         return Result(path, error="Only .py and .ipynb files can be checked: try shapelens triage.")
-    cells = tuple(Cell(p.name, 1, p.text, p.cell) for p in document.parts if p.kind == "code")
+    cells = tuple(
+        Cell(part.name, 1, part.text, part.cell, may_fail="raises-exception" in part.tags)
+        for part in document.parts
+        if part.kind == "code"
+    )
     # As Jupyter runs a notebook in its own folder, and Python a script in the current one.
     folder = os.path.dirname(os.path.abspath(path)) if document.kind == "notebook" else None
     outcome = process.run(Job(cells, document.kind, watch="diagnose"), limits, folder)

@@ -12,7 +12,7 @@ Repair = tuple[re.Pattern[str], str | Callable[[re.Match[str]], str], str]
 _ESCAPE = r"(?:\x1b|\u241b|\ufffd|\\x1b|\\u001b|\\033|\^\[)"
 _ANSI = (
     rf"{_ESCAPE}\[[0-9;?]{{0,30}}[A-Za-z]"
-    r"|\[[0-9][0-9;]{0,20}m"
+    r"|\[[0-9][0-9;]{0,20}m(?![a-z]{0,3}\])"
     r"|\x1b\]8;[^\x1b\a\n]*(?:\x1b\\|\a)"  # a hyperlink
 )
 _ENTITY = r"&(?:amp;)?(?:lt|gt|amp|quot|apos|nbsp|[lr][sd]quo|#\d{2,5}|#x[0-9a-fA-F]{2,4});"

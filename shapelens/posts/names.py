@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -65,6 +66,14 @@ def missing_imports(blocks: Sequence[Block]) -> list[Block]:
     return [Block(ADDED_IMPORTS, (Line(n, text),)) for n, text in enumerate(statements, 1)]
 
 
+def undefined(blocks: Sequence[Block]) -> list[str]:
+    """The names that the code uses and binds nowhere."""
+    nodes = list(_nodes(blocks))
+    bound = {*_bound(nodes), *dir(builtins), "display", "__file__"}
+    used = (node.id for node in nodes if isinstance(node, ast.Name))
+    return [] if "*" in bound else [name for name in dict.fromkeys(used) if name not in bound]
+
+
 def _nodes(blocks: Iterable[Block]) -> Iterator[ast.AST]:
     for block in blocks:
         if isinstance(tree := syntax.parse(block.source), ast.Module):
@@ -76,7 +85,9 @@ def _bound(nodes: Iterable[ast.AST]) -> Iterator[str]:
         match node:
             case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.ClassDef(name):
                 yield name
-            case ast.arg(name):
+            case ast.arg(name) | ast.AsyncFunctionDef(name) | ast.ExceptHandler(name=str(name)):
+                yield name
+            case ast.MatchAs(name=str(name)) | ast.MatchStar(str(name)):
                 yield name
             case ast.alias(name, alias):
                 yield alias or name.partition(".")[0]

@@ -30,7 +30,7 @@ class Fence:
 
 @dataclass(frozen=True)
 class Block:
-    """Whole statements that run together: an error skips the rest of them."""
+    """Whole statements that run together: most errors skip the rest of them."""
 
     part: Part
     lines: tuple[Line, ...]
@@ -52,10 +52,16 @@ class Post:
     repairs: tuple[str, ...] = ()
     broken: tuple[Block, ...] = ()  # meant as code, but not Python
     fences: tuple[Fence, ...] = ()
+    is_bare_code: bool = False  # no words say what it is about
 
     @property
     def mentions_jax(self) -> bool:
         return any(_JAX.search(part.text) for part in self.document.parts)
+
+    @property
+    def is_about_jax(self) -> bool:
+        """Whoever hands over bare code wants it tried on JAX. Other questions have to name it."""
+        return self.is_bare_code or self.mentions_jax
 
     @property
     def mentions_pytensor(self) -> bool:
@@ -69,7 +75,7 @@ class Post:
     @property
     def builds_graphs(self) -> bool:
         """Whether its code is PyTensor's or PyMC's, and not plain JAX."""
-        return builds_graphs(self.blocks)
+        return any(re.search(r"\b(?:pytensor|pymc)\b", block.source) for block in self.blocks)
 
     def part_named(self, name: str | None) -> Part | None:
         return next((p for p in (*self.document.parts, ADDED_IMPORTS) if p.name == name), None)
@@ -86,10 +92,6 @@ class Post:
                 owner = "" if part.title == "your post" else f" in {part.title}"
                 return f"line {line - fence.lines.start + 1} of {name}{owner}"
         return f"line {line} of {part.title}"
-
-
-def builds_graphs(blocks: Iterable[Block]) -> bool:
-    return any(re.search(r"\b(?:pytensor|pymc)\b", block.source) for block in blocks)
 
 
 def numbered(text: str) -> list[Line]:

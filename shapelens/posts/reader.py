@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import ast
+from dataclasses import replace
+
 from shapelens.posts import backend, characters, markup, names, syntax
 from shapelens.posts.post import Fence, Post, numbered
 from shapelens.posts.scanner import Scanner
@@ -10,23 +13,28 @@ from shapelens.sources.document import Document, Part
 
 def read(document: Document) -> Post:
     """Any text can be read. What is not understood ends up as prose, or as broken code."""
-    repairs, fences = list(document.repairs), list[Fence]()
-    scanners = [_scan(part, fences, repairs) for part in document.parts]
+    parts, repairs, fences = document.parts, list(document.repairs), list[Fence]()
+    scanners = [_scan(part, fences, repairs) for part in parts]
     blocks = [names.modernised(block, repairs) for s in scanners for block in s.blocks]
     imports = names.missing_imports(blocks)
     repairs += (f"Added `{block.lines[0].text}`." for block in imports)
-    blocks = imports + blocks
-    # Whoever hands over bare code wants it tried on JAX.
-    if document.kind != "post" or Post(document).mentions_jax:
-        blocks = backend.on_jax(blocks, repairs)
-    return Post(
+    prose = "\n".join(text for scanner in scanners for text in scanner.prose)
+    post = Post(
         document,
-        tuple(blocks),
-        prose="\n".join(text for scanner in scanners for text in scanner.prose),
-        repairs=tuple(dict.fromkeys(repairs)),
+        blocks=(*imports, *blocks),
+        prose=prose,
         broken=tuple(block for scanner in scanners for block in scanner.broken),
         fences=tuple(fences),
+        is_bare_code=document.kind != "post" or not prose.strip() or all(map(_is_code, parts)),
     )
+    on_jax = backend.on_jax(post, repairs) if post.is_about_jax else post.blocks
+    return replace(post, blocks=on_jax, repairs=tuple(dict.fromkeys(repairs)))
+
+
+def _is_code(part: Part) -> bool:
+    """A script is a script whatever it is called, and on standard input too."""
+    tree = syntax.parse(part.text)
+    return part.kind != "remark" and isinstance(tree, ast.Module) and syntax.does_something(tree)
 
 
 def _scan(part: Part, fences: list[Fence], repairs: list[str]) -> Scanner:
@@ -37,7 +45,7 @@ def _scan(part: Part, fences: list[Fence], repairs: list[str]) -> Scanner:
         text = characters.mend(text, characters.NOISE, repairs)
     if part.kind == "remark":
         scanner.prose.append(text)
-    elif part.kind == "code":
+    elif part.kind == "code" or _is_code(replace(part, text=text)):
         scanner.read_code(numbered(text))
     else:
         for region in markup.regions(numbered(text), repairs):

@@ -15,7 +15,9 @@ _IMPORT = re.compile(r"\s*(?:import \w|from [\w.]+ import )")
 _QUOTE = re.compile(r"> ?(?!>)")
 _SPAN = re.compile(r"\s*`([^`]+)`\s*")
 # Loose lines that hold these were meant as code, even if they do not parse.
-_SURELY_CODE = re.compile(r"\s*(?:def \w+\(|with \w+\.|[\w.]+ = [\w.]+[(\[])")
+_SURELY_CODE = re.compile(
+    r"\s*(?:def \w+\(|with \w+\.|class \w+[(:]|for \w+ in .*:$|[\w.]+ = [\w.]+[(\[]|[\w.]+[(\[]\S*(?<![)\]?.])$)"
+)
 
 
 class Scanner:
@@ -79,6 +81,8 @@ class Scanner:
                     end = index + 1  # a sentence, and what is indented below it may be code
             elif text.strip() and not text.lstrip().startswith("#"):
                 self._skip(lines[index:end])
+                if is_labelled and not is_output:
+                    self._repairs.append("Left out lines that are not Python.")
             else:
                 self.prose.append(text)
             index = end

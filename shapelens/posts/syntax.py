@@ -12,13 +12,14 @@ from shapelens.posts.post import Line, retyped
 
 _START = re.compile(
     r"\s*(?:(?:import|from|def|class|with|for|while|if|assert|del|raise|async) |try:"
-    r"|@[\w.]+(?:\(|\s*$)"
+    r"|\(\w.*\)\.\w+\(|@[\w.]+(?:\(|\s*$)"
     r"|[(\[*]?\w[\w.]*(?:[(\[]|(?:, ?\*?[\w.]+)*,?[)\]]? *(?:[-+*/@|&]?=(?!=)|:[^=]{1,60}=)))"
 )
 _HAS_BODY = re.compile(r"\s*(?:@|(?:def|class|with|for|while|if|try|async)\b)")
 _GOES_ON = re.compile(r"\s*(?:[)\]}]|(?:else|elif|except|finally)\b.*:)")
-# What the printed form of a value calls.
-_REPRS = frozenset({"array", "Array", "DeviceArray", "tensor", "dtype", "ShapedArray"})
+# What the printed form of a value calls, besides classes.
+_REPRS = ("array", "tensor", "dtype")
+_VERSIONED = ("python", "numpy", "scipy", "jax", "jaxlib", "pytensor", "aesara", "pymc", "numpyro")
 _UNFINISHED = ("was never closed", "unterminated triple-quoted", "unexpected EOF")
 _MAX_EXTENSIONS = 40
 
@@ -61,7 +62,7 @@ def may_start_statement(text: str) -> bool:
 
 
 def does_something(tree: ast.Module) -> bool:
-    """Prose and output parse too: `Thanks`, `TypeError: oops`, `array([1, 2])`, `jax==0.4`."""
+    """Prose and output parse too: `Thanks`, `TypeError: oops`, `array([1, 2])`, `jax=0.4`."""
     return any(map(_has_effect, tree.body))
 
 
@@ -69,7 +70,10 @@ def _has_effect(statement: ast.stmt) -> bool:
     match statement:
         case ast.Expr(value):
             calls = (node.func for node in ast.walk(value) if isinstance(node, ast.Call))
-            return any(getattr(call, "id", None) not in _REPRS for call in calls)
+            names = (getattr(call, "id", "") for call in calls)
+            return any(name not in _REPRS and not name[:1].isupper() for name in names)
+        case ast.Assign([ast.Name(name)], ast.Constant(float())):
+            return name.lower() not in _VERSIONED
         case ast.AnnAssign(value=None):
             return False
     return True

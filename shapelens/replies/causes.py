@@ -37,9 +37,10 @@ def found(blocker: Blocker, post: Post) -> Iterator[str]:
         yield md.bullets(causes)
 
 
-def inferred(inference: Inference) -> Iterator[str]:
+def inferred(inference: Inference, is_quoted: bool) -> Iterator[str]:
+    """`is_quoted` says that the reply has shown the error already."""
     kind = inference.kind
-    if not inference.is_paraphrase:
+    if not (inference.is_paraphrase or is_quoted):
         yield md.block([inference.quote[:400]], "text")
     cause = f"The likely cause is **{_lowered(catalogue.title(kind.code))}** ({kind.code})."
     yield f"{cause} {pages.description(kind.code)}"

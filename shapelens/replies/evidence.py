@@ -41,21 +41,15 @@ class Evidence:
             key = blocker.code, blocker.location, blocker.variable
             if key not in found or not blocker.mended_by:
                 found[key] = blocker
-        return [b for b in found.values() if self.is_about_jax or b.verdict == "mistake"]
-
-    @property
-    def is_about_jax(self) -> bool:
-        """A question about something else is not answered by what JAX would make of its code."""
-        post = self.post
-        is_bare_code = post.document.kind != "post" or not post.prose.strip()
-        return is_bare_code or post.mentions_jax
+        # A question about something else is not answered by what JAX would make of its code.
+        return [b for b in found.values() if self.post.is_about_jax or b.verdict == "mistake"]
 
     @property
     def stops(self) -> list[Stop]:
         """What kept the code from its end, other than a blocker."""
         runs = filter(None, (self.outcome, self.stock))
         stops = [stop for run in runs for stop in run.stops]
-        if not self.blockers:
+        if self.post.is_about_jax and not self.blockers:
             return stops
         # What a blocked line would have bound is missing below it.
         kinds = [stop.kind for stop in stops]
@@ -77,7 +71,7 @@ class Evidence:
     def seems_to_work(self) -> bool:
         """Each program that it makes is called, and has no blocker."""
         outcome = self.outcome
-        if not (outcome and outcome.diagnoses and self.ran_to_its_end and self.is_about_jax):
+        if not (outcome and outcome.diagnoses and self.ran_to_its_end and self.post.is_about_jax):
             return False
         return not outcome.uncalled and not self.blockers
 
@@ -90,7 +84,7 @@ class Evidence:
             return "fixed" if self.latent and self.plain_rewrite else "works"
         if self.inferences:
             return "explained"
-        is_cut_short = any(stop.kind != "error" for stop in self.stops)
+        is_cut_short = any(stop.kind in ("exit", "limit", "crash") for stop in self.stops)
         is_incomplete = bool(self.post.broken) or any(stop.lacks for stop in self.stops)
         cannot_run = is_cut_short or (is_incomplete and self.post.is_on_topic)
         return "unreadable" if cannot_run else "unrelated"

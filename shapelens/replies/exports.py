@@ -23,7 +23,7 @@ _PAGE = """<!doctype html>
 <title>ShapeLens: {title}</title>
 <style>
 body {{ max-width: 760px; margin: 24px auto; padding: 0 16px; font: 16px/1.5 sans-serif; }}
-pre {{ padding: 12px; overflow: auto; background: #8882; }}
+pre {{ padding: 12px; white-space: pre-wrap; background: #8882; }}
 </style>
 {body}
 <p><i>There is no graph, since no program was examined.</i></p>

@@ -40,7 +40,12 @@ def _with_inferences(evidence: Evidence) -> Evidence:
     """From the poster's traceback, or else from the one that the code has given here."""
     post = evidence.post
     pasted = infer(post.prose, post.is_on_topic)
-    own = {i.kind: i for stop in evidence.stops for i in infer(stop.traceback, post.is_on_topic)}
+    own = {
+        # The traceback has ShapeLens's frames in it, and the stop knows the poster's line.
+        inference.kind: replace(inference, line=None)
+        for stop in evidence.stops
+        for inference in infer(stop.traceback, post.is_on_topic)
+    }
     return replace(evidence, inferences=tuple(pasted or own.values()))
 
 

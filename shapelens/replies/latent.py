@@ -18,8 +18,10 @@ def reported_masks(
     if all(inference.kind is not mask for inference in inferences):
         return ()
     nodes = (n for d in diagnoses for n in d.graph.nodes if _applies_mask(n, d.graph))
-    places = dict.fromkeys(node.location for node in nodes)
-    return tuple(Blocker(mask.code, mask.verdict, mask.message, place) for place in places)
+    return tuple(
+        Blocker(mask.code, mask.verdict, mask.message, place, type_text=type_text)
+        for place, type_text in {node.location: node.type_text for node in nodes}.items()
+    )
 
 
 def _applies_mask(node: Node, graph: Graph) -> bool:

@@ -7,9 +7,13 @@ from collections.abc import Iterable, Sequence
 
 from shapelens.views.wording import printable, shortened
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>&|~$#!]")
-# Forums act on these even after a backslash, but not inside code.
-_ACTIVE = re.compile(r"[^\s`]{0,80}(?:@\w|://|www\.|#\d|:\w+:)[^\s`]*")
+_MARKUP = re.compile(r"[\\`*_<>&|~$#]")
+# Forums act on mentions and links even after a backslash, and take `\[` for the start of a formula.
+_AS_CODE = re.compile(
+    r"([^\s`]{0,80}(?:@\w|://|www\.|#\d|:\w+:)[^\s`]*"
+    r"|\w{0,40}\[[^\[\]`]*\]|[\[\]]"
+    r"|(?:\w{1,40}\.)?\w{0,40}_\w+(?:\(\))?)"
+)
 _MAX_LINE = 300
 
 
@@ -41,7 +45,7 @@ def listed(items: Sequence[str], word: str = "and") -> str:
 
 
 def _plain(text: str) -> str:
-    parts = re.split(f"({_ACTIVE.pattern})", text)
+    parts = _AS_CODE.split(text)
     return _apart(
         code(p) if index % 2 else _MARKUP.sub(r"\\\g<0>", p) for index, p in enumerate(parts)
     )

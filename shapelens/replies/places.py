@@ -12,13 +12,15 @@ from shapelens.views.data import to_dict
 
 def reports_as_json(diagnoses: Iterable[Diagnosis], document: Document) -> list[Any]:
     parts = {part.name: part for part in document.parts}
+    cells = {part.cell: part for part in document.parts if part.cell}
 
     def restated(data: Any) -> Any:
         if isinstance(data, list):
             return list(map(restated, data))
         if not isinstance(data, dict):
             return data
-        part = parts.get(data.get("file", ""))
+        # A `%%jaxshape` cell has the name that IPython gave it, and its number.
+        part = parts.get(data.get("file", "")) or cells.get(data.get("cell", 0))
         place = {"file": part.address, "cell": part.cell} if part else {}
         return {key: restated(value) for key, value in data.items()} | place
 

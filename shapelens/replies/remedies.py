@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from shapelens.analysis.findings import Blocker, Diagnosis
@@ -12,7 +13,9 @@ from shapelens.replies.rewrites import Rewrite
 from shapelens.views.wording import FREEZE_IMPORT
 
 _FIXING = ("import shapelens", "", "with shapelens.fixing():", "    ...  # your code, as it is")
-_IN_A_NOTEBOOK = "In a notebook, `%load_ext shapelens` and `%%jaxshape --fix auto` atop the cell"
+_IN_A_NOTEBOOK = (
+    "In a notebook, run `%load_ext shapelens`, and put `%%jaxshape --fix auto` atop the cell."
+)
 _SAME_NUMBERS = (
     "I ran that on JAX without ShapeLens, and the numbers that your code prints or keeps came out "
     "the same."
@@ -47,7 +50,7 @@ def for_blockers(evidence: Evidence) -> Iterator[str]:
             yield md.block([FREEZE_IMPORT, "", f"frozen_model = {call}"])
             return
     kinds = (blocker.code for blocker in left or blockers if blocker.verdict != "mistake")
-    yield from patterns(list(dict.fromkeys(kinds)))
+    yield from patterns(list(dict.fromkeys(kinds)), is_open=bool(left))
 
 
 def for_latent(evidence: Evidence) -> Iterator[str]:
@@ -62,14 +65,15 @@ def for_inferences(evidence: Evidence) -> Iterator[str]:
     if any(kind.verdict == "jax-limit" for kind in kinds):
         yield "**A fix to try,** which I have not checked on your code:"
         yield md.block(_FIXING)
-    yield from patterns([kind.code for kind in kinds if kind.verdict != "mistake"])
+    yield from patterns([kind.code for kind in kinds if kind.verdict != "mistake"], is_open=True)
 
 
-def patterns(codes: Sequence[str]) -> Iterator[str]:
-    """The catalogue's own example, before and after."""
+def patterns(codes: Sequence[str], is_open: bool) -> Iterator[str]:
+    """The catalogue's own example, before and after. It is folded below a better answer."""
+    tag = "<details open>" if is_open else "<details>"
     for code in codes[:_MAX_PATTERNS]:
-        yield f"<details><summary>How to rewrite {code} by hand, without ShapeLens</summary>"
-        yield "This small example, which is not your code, has the same trouble:"
+        yield f"{tag}<summary>How to rewrite such code by hand ({code})</summary>"
+        yield "This small example, which is not your code, has the same kind of trouble:"
         yield pages.failing_example(code)
         yield pages.by_hand(code)
         yield "</details>"
@@ -78,17 +82,17 @@ def patterns(codes: Sequence[str]) -> Iterator[str]:
 def _shapelens_fix(evidence: Evidence) -> Iterator[str]:
     how = md.listed(list(dict.fromkeys(map(_describe, evidence.blockers))))
     heading = "**The fix.**" if evidence.status == "fixed" else "**A fix to try.**"
-    yield f"{heading} Let ShapeLens compile it, with {how}:"
+    yield f"{heading} Let ShapeLens compile it. It applies {how}:"
     if evidence.smallest_fix:
         yield _diff(evidence.smallest_fix)
     else:
         yield md.block(_FIXING)
-        yield f"{_IN_A_NOTEBOOK} do the same."
+        yield _IN_A_NOTEBOOK
 
 
 def _describe(blocker: Blocker) -> str:
     costs = (offer.cost for offer in blocker.offers if offer.fix == blocker.mended_by)
-    name = f"its fix {md.code(blocker.mended_by or '')}"
+    name = md.code(blocker.mended_by or "")
     return f"{name} ({md.prose(cost)})" if (cost := next(costs, None)) else name
 
 
@@ -108,7 +112,7 @@ def _check(evidence: Evidence) -> str:
         ran += f" ({what}), and drew no posterior samples there." if what else "."
     else:
         ran = "I ran your code on JAX with that fix."
-    compared = f"Its first result was compared with a reference. {results}"
+    compared = re.sub(r"\bAgrees", "The result of the first call agrees", results)
     if evidence.status == "fixed":
         return f"**Checked.** {ran} {compared}"
     return f"**Only partly checked,** since not all of your code ran here. {compared}"

@@ -28,8 +28,9 @@ def _findings(evidence: Evidence) -> Iterator[str]:
         yield from _works(evidence)
     elif evidence.inferences:
         yield f"{_what_ran(evidence)} What follows is an inference from the error alone."
+        shown = [stop.message for stop in evidence.stops[:1]]
         for inference in evidence.inferences:
-            yield from causes.inferred(inference)
+            yield from causes.inferred(inference, inference.quote in shown)
         yield from causes.background(inference.kind.code for inference in evidence.inferences)
         yield from remedies.for_inferences(evidence)
     else:
@@ -86,11 +87,9 @@ def _nothing_found(evidence: Evidence) -> str:
     if evidence.status == "unrelated" and not (post.mentions_jax or evidence.stops):
         if not post.blocks:
             return "This does not look like a JAX shape problem: it has no code and no shape error."
-        if not (post.is_on_topic and evidence.is_about_jax):
+        if not (post.is_on_topic and post.is_about_jax):
             return "This does not look like a JAX shape problem: it does not mention JAX."
-    return (
-        f"{_what_ran(evidence)} I see no shape error that I know in the text, so I cannot say more."
-    )
+    return f"{_what_ran(evidence)} I recognise no shape error in the text."
 
 
 def _what_ran(evidence: Evidence) -> str:

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from shapelens.posts import tracebacks
+from shapelens.posts import names, tracebacks
 from shapelens.replies import markdown as md
 from shapelens.replies.evidence import Evidence
 from shapelens.runner.messages import Stop
 
+_MAX_NAMES = 8
 _VERSION = re.compile(
     r"\b(?:jax|pytensor|aesara|theano|pymc)\w{0,3}\W{1,6}(?:version\W{1,4})?v?\d+\.\d+",
     re.IGNORECASE,
@@ -30,7 +31,7 @@ def missing(evidence: Evidence) -> list[Request]:
     post = evidence.post
     if evidence.status == "fixed" or not (post.is_on_topic or evidence.inferences):
         return []
-    if evidence.status == "unrelated" and not evidence.is_about_jax:
+    if evidence.status == "unrelated" and not post.is_about_jax:
         return []
     return list(dict.fromkeys(_missing(evidence)))
 
@@ -43,16 +44,21 @@ def _missing(evidence: Evidence) -> Iterator[Request]:
         yield Request(
             "syntax", f"the statement on {where} again, {statement}: it is not valid Python"
         )
+    if undefined := names.undefined(post.blocks)[:_MAX_NAMES]:
+        yield _for_names(undefined)
     # Later errors tend to follow from the first.
-    yield from filter(None, map(_for_stop, evidence.stops[:1]))
+    for request in filter(None, map(_for_stop, evidence.stops[:1])):
+        if request.what != "name" or not undefined:
+            yield request
     if not post.blocks and not post.broken:
         yield Request("code", "a short script that raises the error (made-up data is fine)")
     elif outcome and not outcome.stops:
-        if names := [md.code(name) for name in dict.fromkeys(outcome.uncalled)]:
-            yield Request("call", f"the call of {md.listed(names)}, with example arguments")
+        if uncalled := [md.code(name) for name in dict.fromkeys(outcome.uncalled)]:
+            yield Request("call", f"the call of {md.listed(uncalled)}, with example arguments")
         elif not outcome.diagnoses:
             yield Request("call", "the lines that compile this for JAX and call it")
-    if evidence.blockers:
+    # A mistake is the same in every version.
+    if evidence.blockers or {i.kind.verdict for i in evidence.inferences} == {"mistake"}:
         return
     is_quoted = any(not inference.is_paraphrase for inference in evidence.inferences)
     if not is_quoted and not any(tracebacks.errors(post.prose)):
@@ -63,10 +69,17 @@ def _missing(evidence: Evidence) -> Iterator[Request]:
         yield Request("versions", f"your {libraries}")
 
 
+def _for_names(undefined: list[str]) -> Request:
+    listed = md.listed([md.code(name) for name in undefined])
+    return Request(
+        "name", f"the definition{'s' * (len(undefined) > 1)} of {listed} (made-up data is fine)"
+    )
+
+
 def _for_stop(stop: Stop) -> Request | None:
     match stop.lacks:
         case "name", name:
-            return Request("name", f"the definition of {md.code(name)} (made-up data is fine)")
+            return _for_names([name])
         case "module", name:
             return Request("module", f"a version that runs without {md.code(name)}, which I lack")
         case "file", name:

@@ -69,6 +69,8 @@ def _reduction_by_where(blocker: Blocker, post: Post) -> str | None:
     place = blocker.location
     if blocker.code not in (kinds.MASK.code, kinds.SLICE.code) or not (place and place.span):
         return None
+    if "," in blocker.type_text:  # it selects rows, and the mask would have to be lined up
+        return None
     start, end = place.span
     reduction = _REDUCTION.match(place.text, end)
     match getattr(syntax.parse(place.expression), "body", None):
@@ -79,10 +81,11 @@ def _reduction_by_where(blocker: Blocker, post: Post) -> str | None:
     match index:
         case ast.Slice(None, ast.expr() as stop, None):
             keep = f"{module}.arange({array}.shape[0]) < {ast.unparse(stop)}"
+            proviso = f"  # if {ast.unparse(stop)} >= 0"
         case ast.Slice() | ast.Tuple():
             return None
         case _:
-            keep = ast.unparse(index)
+            keep, proviso = ast.unparse(index), ""
     if module == "jnp":
         new = f"{array}.{reduction[1]}(where={keep})"
     else:
@@ -93,7 +96,7 @@ def _reduction_by_where(blocker: Blocker, post: Post) -> str | None:
     stands_alone = re.search(r"(^|[=(\[,]|return)\s*$", before) and re.match(
         r"\s*($|[,)\]#])", after
     )
-    return before + (new if stands_alone or " / " not in new else f"({new})") + after
+    return before + (new if stands_alone or " / " not in new else f"({new})") + after + proviso
 
 
 def _applied(post: Post, changes: Sequence[Change]) -> Rewrite | None:

@@ -51,6 +51,8 @@ class Execution:
             try:
                 self._run_cell(cell, after_statement)
             except BaseException as error:
+                if cell.may_fail and isinstance(error, Exception):
+                    continue
                 is_success = isinstance(error, SystemExit) and not error.code
                 if not (is_success and self._job.style != "post"):
                     self.errors.append(error)
@@ -70,21 +72,24 @@ class Execution:
                     value = asyncio.run(value)
                 if self._job.style == "post":
                     self.values.show(f"{cell.file}:{statement.lineno}", value)
-            except ModuleNotFoundError as error:
-                self._skip_import(statement, error)
+            except (NameError, ModuleNotFoundError, FileNotFoundError) as error:
+                self._do_without(statement, error)
             except SystemExit as error:  # as in `sys.exit(main())`
                 if error.code or statement is not statements[-1] or cell is not self._job.cells[-1]:
                     raise
             finally:
                 after_statement()
 
-    def _skip_import(self, statement: ast.stmt, error: ModuleNotFoundError) -> None:
-        """Posts start with every import of their author's notebook, needed or not."""
-        if self._job.style != "post" or not isinstance(statement, ast.Import | ast.ImportFrom):
+    def _do_without(self, statement: ast.stmt, error: Exception) -> None:
+        """A post's graph can often be built without its data, and without its unused imports."""
+        if self._job.style != "post":
             raise error
-        for alias in statement.names:
-            name = alias.asname or alias.name.partition(".")[0]
-            self.missing_modules[name] = error.name or alias.name
+        if isinstance(error, ImportError) and isinstance(statement, ast.Import | ast.ImportFrom):
+            for alias in statement.names:
+                name = alias.asname or alias.name.partition(".")[0]
+                self.missing_modules[name] = error.name or alias.name
+        else:
+            self.errors.append(error)
 
 
 def _compiled(statement: ast.stmt, file: str, flags: int) -> CodeType:

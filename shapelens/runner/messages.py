@@ -21,6 +21,7 @@ class Cell:
     first_line: int
     source: str
     number: int | None = None  # in a notebook
+    may_fail: bool = False  # its author expects an error
 
 
 @dataclass(frozen=True)

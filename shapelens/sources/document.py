@@ -26,6 +26,7 @@ class Part:
     address: str  # the path or URL at which it is found
     title: str = "your post"  # what a reply calls it
     cell: int | None = None
+    tags: tuple[str, ...] = ()  # of a cell
 
 
 @dataclass(frozen=True)

@@ -35,8 +35,11 @@ def read(text: str, path: str) -> Document:
 def _parts(cell: Any, number: int, path: str) -> Iterator[Part]:
     """Cells count from the top, as in JupyterLab's status bar: execution counts come and go."""
     name, title = f"{path}, cell {number}", f"cell {number}"
-    kind: Any = "code" if cell.cell_type == "code" else "remark"
-    yield Part(name, unix_lines(cell.source), kind, path, title, number)
+    tags = tuple(cell.get("metadata", {}).get("tags") or ())
+    runs = cell.cell_type == "code" and "skip-execution" not in tags
+    yield Part(
+        name, unix_lines(cell.source), "code" if runs else "remark", path, title, number, tags
+    )
     for index, output in enumerate(cell.get("outputs") or ()):
         if output.get("output_type") == "error":
             text = "\n".join(output.get("traceback") or ())
