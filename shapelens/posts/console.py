@@ -63,7 +63,7 @@ def _output_end(lines: Sequence[Line], start: int) -> int:
     index, previous = start, ""
     while index < len(lines):
         text = lines[index].text
-        if is_prompt(text) or (index > start and not previous and syntax.may_start_statement(text)):
+        if is_prompt(text) or (index > start and not previous and _is_code(lines, index)):
             break
         if tracebacks.starts_traceback(text):
             index = examples_end(lines, tracebacks.traceback_end(lines, index))
@@ -71,6 +71,10 @@ def _output_end(lines: Sequence[Line], start: int) -> int:
             index += 1
         previous = text.strip()
     return index
+
+
+def _is_code(lines: Sequence[Line], index: int) -> bool:
+    return syntax.may_start_statement(lines[index].text) or syntax.is_decorator(lines, index)
 
 
 def examples_end(lines: Sequence[Line], start: int) -> int:

@@ -15,9 +15,7 @@ _IMPORT = re.compile(r"\s*(?:import \w|from [\w.]+ import )")
 _QUOTE = re.compile(r"> ?(?!>)")
 _SPAN = re.compile(r"\s*`([^`]+)`\s*")
 # Loose lines that hold these were meant as code, even if they do not parse.
-_SURELY_CODE = re.compile(
-    r"\s*(?:def \w+\(|with \w+\.|class \w+[(:]|for \w+ in .*:$|[\w.]+ = [\w.]+[(\[]|[\w.]+[(\[]\S*(?<![)\]?.])$)"
-)
+_SURELY_CODE = re.compile(r"\s*(?:def \w+\(|with \w+\.|for \w+ in .*:$|[\w.]+ = [\w.]+[(\[])")
 
 
 class Scanner:
@@ -71,14 +69,13 @@ class Scanner:
                 end = console.examples_end(lines, tracebacks.traceback_end(lines, index))
                 self._skip(lines[index:end])
                 is_output = True
-            elif magics.is_magic(text):
-                self._read_statement(lines[index:end], is_labelled=False)
             elif is_output and not self._pending and _goes_on_output(lines[index - 1], text):
                 self._skip(lines[index:end])  # the rest of the error's message
-            elif syntax.may_start_statement(text):
+            elif magics.is_magic(text):
+                self._read_statement(lines[index:end])
+            elif _starts_code(lines, index, is_labelled and not is_output):
                 end = syntax.statement_end(lines, index)
-                if not self._read_statement(lines[index:end], is_labelled and not is_output):
-                    end = index + 1  # a sentence, and what is indented below it may be code
+                self._read_statement(lines[index:end])
             elif text.strip() and not text.lstrip().startswith("#"):
                 self._skip(lines[index:end])
                 if is_labelled and not is_output:
@@ -88,20 +85,15 @@ class Scanner:
             index = end
         self._close()
 
-    def _read_statement(self, lines: Sequence[Line], is_labelled: bool) -> bool:
-        """Whether the lines were meant as code. If not, only the first is dealt with."""
-        repairs: list[str] = []
-        code = syntax.as_code(magics.without_magics(lines, repairs), repairs)
-        if isinstance(code, SyntaxError) and (is_labelled or _SURELY_CODE.match(lines[0].text)):
+    def _read_statement(self, lines: Sequence[Line]) -> None:
+        code = syntax.as_code(magics.without_magics(lines, self._repairs), self._repairs)
+        if isinstance(code, SyntaxError):
             self.broken.append(Block(self._part, tuple(lines)))
             self.prose += (line.text for line in lines)
-            return True
-        if isinstance(code, SyntaxError) or (code[1].body and not syntax.does_something(code[1])):
-            self._skip(lines[:1])
-            return False
-        self._repairs += repairs
-        self._pending += code[0]
-        return True
+        elif code[1].body and not syntax.does_something(code[1]):
+            self._skip(lines)
+        else:
+            self._pending += code[0]
 
     def _read_entry(self, lines: Sequence[Line], start: int) -> int:
         entry = console.entry_at(lines, start)
@@ -127,6 +119,13 @@ class Scanner:
         if filled:
             self.blocks.append(Block(self._part, tuple(self._pending[filled[0] : filled[-1] + 1])))
         self._pending = []
+
+
+def _starts_code(lines: Sequence[Line], index: int, is_labelled: bool) -> bool:
+    line = lines[index]
+    if not syntax.may_start_statement(line.text):
+        return syntax.is_decorator(lines, index)
+    return is_labelled or bool(_SURELY_CODE.match(line.text[:300])) or syntax.is_valid_start(line)
 
 
 def _goes_on_output(previous: Line, text: str) -> bool:

@@ -12,9 +12,10 @@ from shapelens.posts.post import Line, retyped
 
 _START = re.compile(
     r"\s*(?:(?:import|from|def|class|with|for|while|if|assert|del|raise|async) |try:"
-    r"|\(\w.*\)\.\w+\(|@[\w.]+(?:\(|\s*$)"
+    r"|\(\w.*\)\.\w+\("
     r"|[(\[*]?\w[\w.]*(?:[(\[]|(?:, ?\*?[\w.]+)*,?[)\]]? *(?:[-+*/@|&]?=(?!=)|:[^=]{1,60}=)))"
 )
+_DECORATOR = re.compile(r"@[\w.]+(?:\(.*| *#.*)?")
 _HAS_BODY = re.compile(r"\s*(?:@|(?:def|class|with|for|while|if|try|async)\b)")
 _GOES_ON = re.compile(r"\s*(?:[)\]}]|(?:else|elif|except|finally)\b.*:)")
 # What the printed form of a value calls, besides classes.
@@ -61,6 +62,14 @@ def may_start_statement(text: str) -> bool:
     return _START.match(text[:300].replace("\\_", "_")) is not None
 
 
+def is_decorator(lines: Sequence[Line], index: int) -> bool:
+    """Only the line below tells `@jit` from the mention of a person."""
+    below = lines[index + 1].text.lstrip() if index + 1 < len(lines) else ""
+    is_above_code = below.startswith(("def ", "class ", "async def ", "@"))
+    text = lines[index].text.strip()
+    return _DECORATOR.fullmatch(text) is not None and (is_above_code or "(" in text)
+
+
 def does_something(tree: ast.Module) -> bool:
     """Prose and output parse too: `Thanks`, `TypeError: oops`, `array([1, 2])`, `jax=0.4`."""
     return any(map(_has_effect, tree.body))
@@ -79,28 +88,41 @@ def _has_effect(statement: ast.stmt) -> bool:
     return True
 
 
+def is_valid_start(line: Line) -> bool:
+    """Whether some statement begins with this line, which a sentence's first word does not tell."""
+    error = as_code([line], [])
+    if not isinstance(error, SyntaxError) or _is_open(error, line):
+        return True
+    return "expected an indented block" in error.msg
+
+
 def statement_end(lines: Sequence[Line], start: int) -> int:
     """Where the statement that begins at `start` ends, whether or not it is valid."""
-    end = _indented_end(lines, start, _indent(lines[start].text))
+    margin = _indent(lines[start].text)
+    has_body = _HAS_BODY.match(lines[start].text) is not None
+    end = _indented_end(lines, start, margin) if has_body else start + 1
     for _ in range(_MAX_EXTENSIONS):
-        error = as_code(lines[start:end], [])
-        is_open = isinstance(error, SyntaxError) and any(w in error.msg for w in _UNFINISHED)
-        if end == len(lines) or not (is_open or lines[end - 1].text.endswith("\\")):
+        if end == len(lines) or not _is_open(as_code(lines[start:end], []), lines[end - 1]):
             break
-        end = _indented_end(lines, end, _indent(lines[start].text))
+        end = _indented_end(lines, end, margin)
     return end
 
 
+def _is_open(parsed: object, last: Line) -> bool:
+    if not isinstance(parsed, SyntaxError):
+        return False
+    return last.text.endswith("\\") or any(words in parsed.msg for words in _UNFINISHED)
+
+
 def _indented_end(lines: Sequence[Line], start: int, margin: int) -> int:
-    end, has_body = start + 1, _HAS_BODY.match(lines[start].text) is not None
+    """The end of line `start`, and of the lines below that belong to a statement at `margin`."""
+    end = start + 1
     for index in range(end, len(lines)):
-        text, previous = lines[index].text, lines[end - 1].text.strip()
+        text, previous = lines[index].text, lines[end - 1].text
         if not text.strip() or (text.lstrip()[0] == "#" and _indent(text) <= margin):
             continue
-        # An indented block below a complete statement and a blank line is something else.
-        is_deeper = _indent(text) > margin and (index == end or has_body)
-        is_decorated = previous.startswith("@") and _indent(lines[end - 1].text) == margin
-        if not (is_deeper or is_decorated or _GOES_ON.match(text[:300])):
+        is_decorated = previous.lstrip().startswith("@") and _indent(previous) == margin
+        if not (_indent(text) > margin or is_decorated or _GOES_ON.match(text[:300])):
             break
         end = index + 1
     return end

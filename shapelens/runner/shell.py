@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from types import ModuleType
 
@@ -9,6 +10,9 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 from shapelens.runner.messages import Cell
+
+# Under this magic the code would be compiled as IPython's, with no file or lines of the user's.
+_TIMED = re.compile(r"\A(\s*)%%time *$", re.MULTILINE)
 
 
 class _Shell(InteractiveShell):
@@ -25,7 +29,8 @@ def transformer(module: ModuleType) -> Callable[[Cell], str]:
     def transform(cell: Cell) -> str:
         shell.execution_count = cell.number  # `%%jaxshape` names its cell by this
         # IPython drops leading blank lines, which the editor counts.
-        blank_lines = cell.source[: len(cell.source) - len(cell.source.lstrip())].count("\n")
-        return "\n" * blank_lines + shell.transform_cell(cell.source)
+        source = _TIMED.sub(r"\1", cell.source)
+        blank_lines = source[: len(source) - len(source.lstrip())].count("\n")
+        return "\n" * blank_lines + shell.transform_cell(source)
 
     return transform

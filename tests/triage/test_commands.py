@@ -140,8 +140,9 @@ def test_doctor_reports_what_is_broken(shell, monkeypatch):
         (["triage", FENCED], "inference", {"jax", "pytensor", "httpx", "nbformat"}),
     ],
 )
-def test_the_module_runs_and_imports_only_what_it_needs(words, says, unwanted):
+def test_the_module_runs_and_imports_only_what_it_needs(words, says, unwanted, tmp_path):
+    (tmp_path / "argparse.py").write_text("raise SystemExit('a report was imported')")
     command = [sys.executable, "-X", "importtime", "-m", "shapelens", *words]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path)
     assert says in done.stdout
     assert not unwanted & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

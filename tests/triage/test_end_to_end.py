@@ -110,7 +110,7 @@ def test_check_fails_a_notebook_on_a_blocker_and_names_its_cell(tmp_path, capsys
         new_code_cell("1 / 0", metadata={"tags": ["raises-exception"]}),
         new_code_cell(f"%load_ext shapelens\n{SETUP}"),
         new_code_cell("%%jaxshape --fix auto\npytensor.function([x], x[x > 0])([1, -1])"),
-        new_code_cell("\n%pwd\npytensor.function([x, n], x[:n], mode='JAX')([1, 2], 1)"),
+        new_code_cell("%%time\n%pwd\npytensor.function([x, n], x[:n], mode='JAX')([1, 2], 1)"),
     ]
     nbformat.write(new_notebook(cells=cells), path := tmp_path / "fit.ipynb")
     assert cli.run(["check", str(path), "--json"]) == 1

@@ -57,7 +57,7 @@ STYLES = {
     "indented": f"{ASKED}\n\n{textwrap.indent(CODE, '    ')}\nif you know why, tell me",
     "tags": f"{ASKED} [code]{CODE.rstrip()}[/code] Thanks",
     "html": f'<p>Hi</p>\n<pre><code class="lang-python">{html.escape(CODE)}</code></pre>',
-    "loose": f"{ASKED}\n{CODE}for some reason it fails.\nNote: I am new",
+    "loose": f"{ASKED}\n{CODE}for some reason it fails.\n@ann\nNote: I am new",
     "typeset": ASKED + "\n" + CODE.replace('"up"', "\u201cup\u201d").replace("  ", "\xa0 "),
     "with its traceback": f"```\n{CODE}{TRACEBACK}```",
     "loose with its traceback": f"{CODE}\n{TRACEBACK}",
@@ -242,14 +242,15 @@ def test_any_bytes_are_read_or_refused_in_one_line(data, name):
 @pytest.mark.parametrize(
     "text",
     [
-        "f(\n" * 600,
+        "f(a,\n" * 3000,
+        "@a.b\n" * 10_000,
         "(" * 100_000,
         "x = " + "-" * 100_000 + "1",
         "> " * 50_000,
         " " * 100_000 + "x",
         "[code]" * 10_000,
         "File a" * 20_000,
-        "".join(" " * (n % 90) + "if x:\n" for n in range(600)),
+        "".join(" " * (n % 90) + "if x:\n" for n in range(3000)),
     ],
     ids=lambda text: text[:8],
 )
