@@ -88,6 +88,15 @@ def test_causes_lead_back_to_the_named_argument(report):
     assert report.blockers[0].cause[-1].location.line == line_of(several, "def several")
 
 
+def test_loop_that_jax_traces_twice_is_drawn_once():
+    def widened(values):
+        return lax.fori_loop(0, 4, lambda i, total: total + values[: i + 1].sum(), 0)
+
+    report = shapelens.diagnose(widened, X)
+    assert [cause.name for cause in report.blockers[0].cause] == ["i"]
+    assert [node.label for node in report.diagnosis.graph.nodes].count("reduce_sum") == 1
+
+
 def test_graph_has_names_classes_and_loops(report):
     graph = report.diagnosis.graph
     named = {node.name: node for node in graph.nodes}

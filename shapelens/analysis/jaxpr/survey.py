@@ -226,4 +226,7 @@ def _needs(tracing: Tracing) -> tuple[Need, ...]:
     by_place: dict[Place, list[tuple[Question, np.ndarray]]] = {}
     for question, answer in tracing.answers:
         by_place.setdefault(question.place, []).append((question, answer))
+    for place, pairs in by_place.items() if tracing.superseded else ():
+        current = [p for p in pairs if tracing.superseded.isdisjoint(roots_of(p[0].value))]
+        by_place[place] = current or pairs
     return tuple(Need(place, *zip(*pairs, strict=True)) for place, pairs in by_place.items())

@@ -49,7 +49,9 @@ class _Run:
 
     scope: Scope
     given: list[Any]  # the leaves that its bodies are first called with
-    results: list[Value] = field(default_factory=list)
+    # Of each body's latest trace. JAX traces one again if it has widened the state's types.
+    states: dict[Any, list[Value]] = field(default_factory=dict)
+    results: dict[Any, list[Value]] = field(default_factory=dict)
     shapes: list[list[tuple[Any, ...]]] = field(default_factory=list)  # that must all agree
     is_inside: bool = False
 
@@ -65,6 +67,7 @@ class Tracing:
         self.arguments: list[Value] = []
         self.outputs: list[Value] = []
         self.answers: list[tuple[Question, np.ndarray]] = []
+        self.superseded: set[Value] = set()  # loop state of traces that JAX has thrown away
         self.declined: list[Question] = []
         self.is_closed = True  # it used no tracer of an outer transformation but its arguments
         self.while_loops: list[Scope] = []
@@ -203,9 +206,10 @@ class Tracing:
         def followed(*args: Any) -> Any:
             with self.inside(run.scope):
                 run.is_inside = True
-                self._enter(run, body, args)
+                state = list(self._enter(run, body, args))
                 outputs = body(*args)
-                run.results += self._values(outputs)
+                self.superseded.update(run.states.get(followed, ()))
+                run.states[followed], run.results[followed] = state, self._values(outputs)
                 run.is_inside = False
             if not is_test:
                 run.shapes += _state_shapes(run.scope.construct, args, outputs)
@@ -223,7 +227,8 @@ class Tracing:
         finally:
             self._scope = outer
 
-    def _enter(self, run: _Run, body: Callable[..., Any], args: Sequence[Any]) -> None:
+    def _enter(self, run: _Run, body: Callable[..., Any], args: Sequence[Any]) -> Iterator[Value]:
+        """Give the body's arguments their lineage, and yield those that are a loop's state."""
         call = Call.of(Jit(body), args, {})
         if len(call.leaves) != len(run.given):
             return
@@ -235,6 +240,7 @@ class Tracing:
                 value = Value(Role.STEP, jax.typeof(leaf), (value,), first=value, name=name)
                 value.loop = value.scope = run.scope
                 value.place = places.place_of_signature(body) or run.scope.place
+                yield value
             self.lineage.assign(leaf, value)
 
     def _leave(self, run: _Run, outputs: Any) -> None:
@@ -242,7 +248,7 @@ class Tracing:
         for value in self._values(outputs):
             if value in given or value.role is not Role.COMPUTED or value.place != run.scope.place:
                 continue
-            value.results = tuple(run.results)
+            value.results = tuple(result for body in run.results.values() for result in body)
             if run.scope.is_guessed:
                 # To run it would be to run another loop than the user's, perhaps without end.
                 value.role = Role.STEP
