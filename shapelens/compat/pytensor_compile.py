@@ -46,6 +46,7 @@ LENIENT_REWRITES = ("local_adv_idx_to_slice", "extract_diag_lift_pass")
 # which no bound or fixed length can be proved.
 OBSCURING_REWRITES = (
     "ShapeOpt",
+    "reassociate_matmul_chain",  # which brings in what ShapeOpt does
     "local_shape_to_shape_i",
     "local_elemwise_alloc",  # see NoSelfShape
     "scan_pushout",
@@ -53,7 +54,6 @@ OBSCURING_REWRITES = (
     "local_subtensor_merge_slice",
     "local_subtensor_merge_integer",
 )
-TAKES_OWN_SHAPES = pytensor.__version__.startswith("2.")
 _SELF_SHAPE_DEPTH = 6
 _AS_WRITTEN = "_shapelens_as_written"
 
@@ -64,7 +64,7 @@ ModeChooser = Callable[[Any, FrameType], Any]
 class NoSelfShape(Feature):
     """Reject a rewrite whose result takes its shape from the very variable that it replaces.
 
-    Without ShapeOpt, some of PyTensor 2's do. The old variable then stays in the graph, and is
+    Without ShapeOpt, some of PyTensor's do. The old variable then stays in the graph, and is
     rewritten again without end.
     """
 

@@ -50,7 +50,7 @@ class Rewriter:
 
     def rewrite(self, fgraph: Any) -> Any:
         fgraph.attach_feature(KeepOrigins())
-        if pipeline.TAKES_OWN_SHAPES and self._lacks_shapes:
+        if self._lacks_shapes:
             fgraph.attach_feature(pipeline.NoSelfShape())
         if any(node.op.destroy_map for node in fgraph.apply_nodes):
             fgraph.attach_feature(DestroyHandler())
