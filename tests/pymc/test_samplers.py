@@ -238,4 +238,4 @@ def test_chains_run_on_the_chosen_devices_with_progress_bars():
     )
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout.splitlines()[-1]) == ["cpu:0, cpu:1", "cpu:1", "cpu:1"]
-    assert "Running chain 1: 100%" in done.stderr
+    assert "Running chain 1: 100%" in done.stderr, done.stderr
