@@ -16,6 +16,7 @@ from shapelens.backend.guards import Failure, Guard, Refusal, not_recording
 from shapelens.backend.masked.length import is_padded
 from shapelens.backend.masked.lowering.analysis import plan
 from shapelens.backend.masked.lowering.frame import Frame, index
+from shapelens.backend.masked.lowering.in_place import choose_in_place
 from shapelens.backend.masked.lowering.layout import Layout
 from shapelens.backend.masked.lowering.padding import is_key
 from shapelens.backend.masked.rules import RULES
@@ -58,19 +59,24 @@ class Staged:
     guards: tuple[Guard, ...]
     sites: tuple[LengthSite, ...]
     has_padded_outputs: bool
-    _jaxpr: Any
+    has_status: bool
+    jaxpr: Any  # from the leaves of the arguments to those of an `Outcome`
     _inputs: Any
     _outcome: Any
 
     def run(self, *args: Any) -> Outcome:
         """Pure and of static shape, so `jit`, `grad`, `vmap` and `export` all apply."""
         leaves = self._inputs.flatten_up_to(args)
-        for leaf, aval in zip(leaves, self._jaxpr.in_avals, strict=True):
+        for leaf, aval in zip(leaves, self.jaxpr.in_avals, strict=True):
             if np.shape(leaf) != aval.shape:
                 raise TypeError(f"This was staged for shape {aval.shape}, not {np.shape(leaf)}.")
         with not_recording():
-            results = run_jaxpr(self._jaxpr, leaves)
+            results = run_jaxpr(self.jaxpr, leaves)
         return self._outcome.unflatten(results)
+
+    def outcome_of(self, results: list[Any]) -> Outcome:
+        """From the jaxpr's results, less the status."""
+        return self._outcome.unflatten([*results, None] if self.has_status else results)
 
     def failure(self, outcome: Outcome) -> Failure | None:
         """The first guard that failed; after `vmap`, that of the first lane that failed."""
@@ -137,15 +143,23 @@ def _stage(session: Session, function: Callable[..., Any], args: Sequence[Any]) 
         jaxpr, outputs = _trace(traced, leaves)
     layout = Layout(session)
     shapes = [shape_of(aval) for aval in jaxpr.out_avals]
-    if usage_of(jaxpr).is_plain:
+    is_plain = usage_of(jaxpr).is_plain
+    if is_plain:
         blank = Outcome(outputs.unflatten([0] * len(shapes)), (None,) * len(shapes), None)
         lowered, outcome = jaxpr, jax.tree.structure(blank)
     else:
         plan(layout, jaxpr)
+        choose_in_place(layout, jaxpr)
         with not_recording():
             lowered, outcome = _trace(lambda *flat: _padded(layout, jaxpr, outputs, flat), leaves)
     return Staged(
-        tuple(session.guards), _sites(layout), any(map(is_padded, shapes)), lowered, inputs, outcome
+        tuple(session.guards),
+        _sites(layout),
+        any(map(is_padded, shapes)),
+        bool(session.guards) and not is_plain,
+        lowered,
+        inputs,
+        outcome,
     )
 
 

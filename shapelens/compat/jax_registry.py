@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import jax
 from jax._src import config, core, dtypes, effects
 from jax._src.interpreters import batching
 from jax._src.lib import _jax
@@ -33,6 +34,17 @@ def register_batching(primitive: Any, rule: Callable[..., None]) -> None:
         else:
             rule(args, axes, **params)
         return [], []
+
+    batching.fancy_primitive_batchers[primitive] = batch
+
+
+def batch_as(primitive: Any, function: Callable[..., Any]) -> None:
+    """Under `vmap`, `function` stands in for a primitive with one result."""
+
+    def batch(axis_data: Any, args: Any, axes: Any) -> tuple[Any, int | None]:
+        if all(axis is None for axis in axes):
+            return primitive.bind(*args), None
+        return jax.vmap(function, tuple(axes))(*args), 0
 
     batching.fancy_primitive_batchers[primitive] = batch
 

@@ -45,7 +45,7 @@ class Compiled:
         staged = self._staged()
         if staged is None:
             raise ShapeLensError(_GONE)
-        return staged._jaxpr
+        return staged.jaxpr
 
 
 def _latest_executables(subject: object) -> Iterator[Executable | None]:

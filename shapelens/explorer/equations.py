@@ -6,10 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from jax.extend.core import Literal
-
 from shapelens.analysis.graph import Axis, Cluster, Graph, Node, ShapeClass
-from shapelens.compat.jax_jaxprs import called_jaxpr
+from shapelens.compat.jax_jaxprs import Literal, called_jaxpr
 
 _CONTROL_FLOW = ("scan", "while", "cond")
 

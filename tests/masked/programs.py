@@ -134,6 +134,12 @@ STEPS = {
     "set prefix": lambda on, xp, u, v, i, j: on.put(u, slice(i), v[:i]),
     "add strided": lambda on, xp, u, v, i, j: on.add(u, slice(i, None, -2), v.sum()),
     "set mask": lambda on, xp, u, v, i, j: on.put(u, u > EDGE, xp.cumsum(u[u > EDGE])),
+    "sine": lambda on, xp, u, v, i, j: xp.sin(u) + u,
+    "map under mask": lambda on, xp, u, v, i, j: on.put(u, u > EDGE, xp.log(u[u > EDGE])),
+    "add under mask": lambda on, xp, u, v, i, j: on.add(u, u < EDGE, u[u < EDGE] * v.sum()),
+    "rows": lambda on, xp, u, v, i, j: xp.cos(xp.outer(u, v))[u > EDGE].sum(axis=0),
+    "columns": lambda on, xp, u, v, i, j: xp.cos(xp.outer(v, u))[:, u > EDGE] @ u[u > EDGE],
+    "splice": lambda on, xp, u, v, i, j: xp.concatenate([u[:i], v.sum()[None], u[i + 1 :]]),
     "branch": lambda on, xp, u, v, i, j: on.cond(i > 1, lambda: u[:j], lambda: 2 * v),
     "scan": lambda on, xp, u, v, i, j: on.scan(lambda s, x: (xp.sin(s + x), s * x), v.sum(), u)[1],
     "scan prefixes": lambda on, xp, u, v, i, j: on.scan(
@@ -160,6 +166,11 @@ def run(on, program, x, y, integers):
     return pool[2:]
 
 
+def run_and_reduce(on, program, x, y, integers):
+    """With no result of run-time length, a selection may stay unpacked."""
+    return [on.xp.sin(vector).sum()[None] for vector in run(on, program, x, y, integers)]
+
+
 def arguments(seed):
     rng = np.random.default_rng(seed)
     integers = rng.integers(*[(0, 3), (0, 5), (-7, 8)][seed % 3], size=3)
@@ -178,4 +189,15 @@ programs = st.builds(
     lambda first, rest: [first, *rest],
     _steps(SOURCES),
     st.lists(_steps(list(STEPS)), min_size=1, max_size=3),
+)
+_UNORDERED = [
+    "mask", "opposite mask", "nonzero", "log", "sine", "times", "scale", "centre", "variance",
+    "maximum", "product", "softmax", "product of matrices", "einsum", "map", "map under mask",
+    "add under mask", "rows", "columns",
+]  # fmt: skip
+selections = st.builds(
+    lambda first, middle, last: [first, *middle, *last],
+    _steps(["mask", "log", "nonzero", "prefix"]),
+    st.lists(_steps(_UNORDERED), min_size=1, max_size=3),
+    st.lists(_steps(list(STEPS)), max_size=1),
 )

@@ -6,12 +6,21 @@ from functools import partial
 
 import jax
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from shapelens.backend.staging import Strategy, stage
 from tests.masked.compare import QUICK
-from tests.masked.programs import OnJax, OnNumpy, arguments, programs, run
+from tests.masked.programs import (
+    OnJax,
+    OnNumpy,
+    arguments,
+    programs,
+    run,
+    run_and_reduce,
+    selections,
+)
 
 EXAMPLES = int(os.environ.get("SHAPELENS_EXAMPLES", "20"))
 CALLS = 12
@@ -23,7 +32,7 @@ def reference(program, args):
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
         try:
-            return run(OnNumpy, program, *args)
+            return program(OnNumpy, *args)
         except (ValueError, IndexError):
             return None
 
@@ -49,7 +58,7 @@ def slope(program, args, direction):
 def check_program(program, first_seed, exact):
     calls = [arguments(call) for call in range(first_seed, first_seed + CALLS)]
     try:
-        staged = stage(partial(run, OnJax, program), calls[0], Strategy(exact=exact))
+        staged = stage(partial(program, OnJax), calls[0], Strategy(exact=exact))
     except (TypeError, ValueError):  # fixed lengths that clash
         assert all(reference(program, args) is None for args in calls)
         return
@@ -79,10 +88,16 @@ def check_program(program, first_seed, exact):
             np.testing.assert_allclose(along, slope(program, args, direction), rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("runner", "strategy"),
+    [(run, programs), (run_and_reduce, selections)],
+    ids=["whole", "reduced"],
+)
 @seed(int(os.environ.get("SHAPELENS_SEED", "0")))
 @settings(
     max_examples=EXAMPLES, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
-@given(programs, st.integers(0, 10**6), st.booleans())
-def test_random_programs_agree_with_numpy(program, first_seed, exact):
-    check_program(program, first_seed, exact)
+@given(data=st.data(), first_seed=st.integers(0, 10**6), exact=st.booleans())
+def test_random_programs_agree_with_numpy(runner, strategy, data, first_seed, exact):
+    steps = data.draw(strategy)
+    check_program(lambda on, *args: runner(on, steps, *args), first_seed, exact)

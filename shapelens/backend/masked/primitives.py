@@ -1,4 +1,4 @@
-"""The two primitives that link run-time integers and symbolic lengths."""
+"""The primitives that link run-time integers and masks to symbolic lengths."""
 
 from __future__ import annotations
 
@@ -18,6 +18,12 @@ define_p = statement("shapelens_define")
 # The value of `length`, typed like a Python integer.
 value_p = Primitive("shapelens_value")
 value_p.def_abstract_eval(lambda *, length: jax.typeof(0))
+
+# The positions of a vector's true entries, of which there are `length`.
+pack_p = Primitive("shapelens_pack")
+pack_p.def_abstract_eval(
+    lambda mask, *, length: jax.typeof(0).update(shape=(length,), weak_type=False)
+)
 
 _occurrences = count()
 

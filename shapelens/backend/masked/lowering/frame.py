@@ -20,7 +20,9 @@ from shapelens.backend.guards import STATUS_VALUES, Category, NoRule, Refusal, n
 from shapelens.backend.masked.length import Atom, Dim, Monomial, Shape, Symbol, is_symbolic
 from shapelens.backend.masked.lowering.layout import Layout
 from shapelens.backend.masked.lowering.padding import fit, is_inexact, positions, select
-from shapelens.backend.masked.usage import shape_of, usage_of_equation
+from shapelens.backend.masked.lowering.shield import shielded
+from shapelens.backend.masked.lowering.trail import Trail
+from shapelens.backend.masked.usage import Usage, shape_of, usage_of_equation
 from shapelens.compat.jax_jaxprs import Literal, body_of, is_composite, rebind, written_at
 from shapelens.compat.jax_tracers import Tracer
 
@@ -45,6 +47,7 @@ class Frame:
         self.rules = rules
         self.status: Status | None = None
         self.symbols: dict[Symbol, Any] = {}
+        self.selections: dict[Any, Any] = {}  # the mask of each symbol in `layout.in_place`
         self._values: dict[Dim, Any] = {}
         self._occurrences: set[int] = set()
         self._provisional: set[Symbol] = set()
@@ -152,9 +155,13 @@ class Frame:
         padded = self.padded_shape(shape)
         masks = []
         for axis in range(len(shape)) if axes is None else axes:
-            if is_symbolic(shape[axis]):
+            if not is_symbolic(size := shape[axis]):
+                continue
+            if size.atom in self.layout.in_place:
+                masks.append(lax.broadcast_in_dim(self.selections[size.atom], padded, [axis]))
+            else:
                 along = positions(padded, axis)
-                masks.append(along < lax.convert_element_type(self.value(shape[axis]), along.dtype))
+                masks.append(along < lax.convert_element_type(self.value(size), along.dtype))
         return reduce(operator.and_, masks) if masks else None
 
     def fill(self, array: Any, shape: Shape, value: Any, axes: Iterable[int] | None = None) -> Any:
@@ -162,8 +169,9 @@ class Frame:
 
     def shield(self, array: Any, shape: Shape, axes: Iterable[int] | None = None) -> Any:
         """Keep the derivatives of the padding from reaching the entries that it was made from."""
-        has_derivative = isinstance(array, Tracer) and is_inexact(array)
-        return self.fill(array, shape, 0, axes) if has_derivative else array
+        if not (isinstance(array, Tracer) and is_inexact(array)):
+            return array
+        return shielded(self.mask(shape, axes), fit(array, self.padded_shape(shape)))
 
     def settle(self, array: Any, shape: Shape) -> Any:
         """Bring an array to the one padded shape that its symbolic shape has."""
@@ -172,34 +180,54 @@ class Frame:
     # Jaxprs
 
     def call(self, jaxpr: Any, args: Sequence[Any]) -> list[Any]:
-        body = body_of(jaxpr)
-        values = dict(body.constants)
-        for variable, arg in zip(body.inputs, args, strict=True):
-            values[variable] = self.settle(arg, shape_of(variable))
+        inputs = [Trail(arg, v.aval) for arg, v in zip(args, body_of(jaxpr).inputs, strict=True)]
+        return [_as_array(output.value, output.aval) for output in self.inline(jaxpr, inputs)]
 
-        def read(variable: Any) -> Any:
-            return variable.val if isinstance(variable, Literal) else values[variable]
+    def inline(self, jaxpr: Any, inputs: Sequence[Trail]) -> list[Trail]:
+        body = body_of(jaxpr)
+        trails = {
+            variable: Trail(value, variable.aval) for variable, value in body.constants.items()
+        }
+        trails.update(zip(body.inputs, map(self._as, body.inputs, inputs), strict=True))
+
+        def read(atom: Any) -> Trail:
+            return Trail(atom.val, atom.aval) if isinstance(atom, Literal) else trails[atom]
 
         for equation in body.equations:
             with written_at(equation):
-                results = self._apply(equation, [read(operand) for operand in equation.invars])
-            values.update(zip(equation.outvars, results, strict=True))
-        return [_as_array(read(output), output.aval) for output in body.outputs]
+                results = self._follow(equation, tuple(map(read, equation.invars)))
+            trails.update(zip(equation.outvars, results, strict=True))
+        return list(map(read, body.outputs))
 
-    def _apply(self, equation: Any, args: list[Any]) -> list[Any]:
-        primitive, usage = equation.primitive, usage_of_equation(equation)
+    def _follow(self, equation: Any, operands: tuple[Trail, ...]) -> list[Trail]:
+        usage = usage_of_equation(equation)
         if usage.is_plain and not (usage.has_open_loop and self.status is not None):
             with equation.ctx.manager:
-                return rebind(primitive, args, equation.params)
-        avals = [operand.aval for operand in equation.invars]
+                values = [operand.value for operand in operands]
+                results = rebind(equation.primitive, values, equation.params)
+            pairs = zip(results, equation.outvars, strict=True)
+            return [Trail(result, output.aval, equation, operands) for result, output in pairs]
+        trails, results = [], self._apply(equation, operands, usage)
+        for result, output in zip(results, equation.outvars, strict=True):
+            is_inlined = isinstance(result, Trail)
+            trail = result if is_inlined else Trail(result, output.aval, equation, operands)
+            trails.append(self._as(output, trail))
+        return trails
+
+    def _as(self, variable: Any, trail: Trail) -> Trail:
+        settled = self.settle(trail.value, shape_of(variable))
+        return trail._replace(value=settled, aval=variable.aval)
+
+    def _apply(self, equation: Any, operands: tuple[Trail, ...], usage: Usage) -> list[Any]:
+        primitive, avals = equation.primitive, [operand.aval for operand in equation.invars]
         name = COMPOSITE if is_composite(primitive, avals, equation.params) else primitive.name
         if name not in self.rules:
             nearby = next((symbol.where for symbol in usage.mentioned | usage.defined), None)
             raise NoRule(name, self.layout.session.without_rule.get(name, nearby))
-        operation = Operation(self, equation, list(map(_as_array, args, avals)))
+        args = [_as_array(operand.value, operand.aval) for operand in operands]
+        operation = Operation(self, equation, args, operands)
         results = self.rules[name].lower(operation)
-        results = results if primitive.multiple_results else [results]
-        return [self.settle(*pair) for pair in zip(results, operation.out_shapes, strict=True)]
+        return results if primitive.multiple_results else [results]
 
 
 def _as_array(value: Any, aval: Any) -> Any:
@@ -213,6 +241,7 @@ class Operation:
     frame: Frame
     equation: Any
     args: list[Any]
+    trails: tuple[Trail, ...]
 
     @property
     def params(self) -> dict[str, Any]:

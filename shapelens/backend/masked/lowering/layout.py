@@ -21,6 +21,9 @@ class Layout:
         self.facts = session.facts.copy()
         # The symbols whose upper end is not proven, and what to say if they pass it.
         self.limited: dict[Symbol, str] = {}
+        self.in_place: set[Symbol] = set()  # the lengths of selections that are not packed
+        # The ids of the gathers and scatters whose indices are the positions of such a selection.
+        self.along_whole_axis: set[int] = set()
         self._observed: dict[Symbol, Interval] = {}
         self._frozen: frozenset[Symbol] = frozenset()
 

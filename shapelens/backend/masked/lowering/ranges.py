@@ -175,5 +175,6 @@ TRANSFERS: dict[str, Callable[[Operands], Interval]] = {
     "dynamic_update_slice": lambda op: op.ranges[0] | op.ranges[1],
     "reduce_sum": _sum,
     "cumsum": _running_sum,
+    "shapelens_pack": lambda op: Interval(0, max(op.extent([0]).high - 1, 0)),
     "shapelens_value": lambda op: op.bounds(op.equation.params["length"]),
 }

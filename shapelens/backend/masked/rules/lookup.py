@@ -17,6 +17,7 @@ rule = family("Gather and scatter")
 SCATTERS = ("scatter", "scatter-add", "scatter-sub", "scatter-mul", "scatter-min", "scatter-max")
 _CLIP, _DROP = lax.GatherScatterMode.CLIP, lax.GatherScatterMode.FILL_OR_DROP
 _NOWHERE = -1
+_ENTRYWISE = {"scatter": lambda array, updates: updates, "scatter-add": lax.add}
 
 
 def _within(frame: Frame, indices: Any, spares: list[Dim], clip: bool) -> Any:
@@ -28,10 +29,27 @@ def _within(frame: Frame, indices: Any, spares: list[Dim], clip: bool) -> Any:
     return select(index(indices) <= lasts, index(indices), _NOWHERE)
 
 
+def _lines_up(op: Operation, block: Any, indexed: Any, dropped: Any, windows: Any) -> bool:
+    """Whether the indices count along one whole axis, so that `block` is laid out as the array."""
+    array = op.args[0]
+    return (
+        id(op.equation) in op.frame.layout.along_whole_axis
+        and len(indexed) == 1
+        and tuple(indexed) == tuple(dropped)
+        and tuple(windows) == tuple(axis for axis in range(array.ndim) if axis not in indexed)
+        and op.frame.padded_shape(block) == array.shape
+        and all(same(block[axis], op.shapes[0][axis]) for axis in windows)
+    )
+
+
 @rule("gather")
 def gather(op: Operation) -> Any:
     array, indices = op.args
-    sizes, indexed = op.params["slice_sizes"], op.params["dimension_numbers"].start_index_map
+    numbers = op.params["dimension_numbers"]
+    axes = numbers.start_index_map, numbers.collapsed_slice_dims, numbers.offset_dims
+    if _lines_up(op, op.out_shape, *axes):
+        return op.shielded(array)
+    sizes, indexed = op.params["slice_sizes"], numbers.start_index_map
     capacities = op.frame.padded_shape(sizes)
     room = [
         own + capacity if axis in indexed and is_symbolic(sizes[axis]) else max(own, capacity)
@@ -57,7 +75,11 @@ def scatter(op: Operation) -> Any:
     array, indices, updates = op.args
     if array.size == 0:
         return array
-    indexed, block = op.params["dimension_numbers"].scatter_dims_to_operand_dims, _block_shape(op)
+    numbers, combine = op.params["dimension_numbers"], _ENTRYWISE.get(op.equation.primitive.name)
+    indexed, block = numbers.scatter_dims_to_operand_dims, _block_shape(op)
+    axes = indexed, numbers.inserted_window_dims, numbers.update_window_dims
+    if combine and array.dtype != bool and _lines_up(op, op.shapes[2], *axes):
+        return select(op.frame.mask(op.shapes[2]), combine(array, updates), array)
     if indexed:
         spares = [op.out_shape[axis] - block[axis] for axis in indexed]
         indices = _within(op.frame, indices, spares, clip=op.params["mode"] == _CLIP)

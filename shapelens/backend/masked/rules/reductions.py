@@ -9,9 +9,12 @@ import numpy as np
 
 from shapelens.backend.masked.lowering.frame import Operation
 from shapelens.backend.masked.lowering.padding import fit, is_inexact, with_size
+from shapelens.backend.masked.rules.gathered_sums import sum_before_gather
 from shapelens.backend.masked.rules.table import family
 
 rule = family("Reductions, cumulative operations and sorting")
+
+REDUCTIONS = tuple(f"reduce_{how}" for how in ("sum", "prod", "max", "min", "and", "or", "xor"))
 
 
 def _extreme(dtype: Any, highest: bool) -> Any:
@@ -31,10 +34,15 @@ def _neutral(op: Operation) -> np.ndarray:
     return np.asarray(name.endswith("prod"), dtype)
 
 
-@rule(*(f"reduce_{how}" for how in ("sum", "prod", "max", "min", "and", "or", "xor")))
-@rule("argmax", "argmin")
+@rule(*REDUCTIONS[1:], "argmax", "argmin")
 def reduction(op: Operation) -> Any:
     return op.bind(op.filled(0, _neutral(op), op.params["axes"]))
+
+
+@rule("reduce_sum")
+def total(op: Operation) -> Any:
+    shortened = sum_before_gather(op)
+    return reduction(op) if shortened is None else shortened
 
 
 @rule("cumsum", "cumprod", "cummax", "cummin", "cumlogsumexp")

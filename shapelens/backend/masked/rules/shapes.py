@@ -8,7 +8,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
-from shapelens.backend.masked.length import Shape, is_padded, is_symbolic, same
+from shapelens.backend.masked.length import Dim, Shape, is_padded, is_symbolic, same
 from shapelens.backend.masked.lowering.frame import Frame, Operation, index
 from shapelens.backend.masked.lowering.padding import fit, window, with_size
 from shapelens.backend.masked.rules.table import family
@@ -90,9 +90,31 @@ def concatenate(op: Operation) -> Any:
     sizes = [shape[axis] for shape in op.shapes]
     if not is_padded(sizes[:-1]):
         return op.bind(*op.args)
+    if (spliced := _spliced(op, axis, sizes)) is not None:
+        return spliced
     room = op.padded_out_shape[axis] + max(array.shape[axis] for array in op.args)
     joined = fit(op.args[0], with_size(op.padded_out_shape, axis, room))
     for part in range(1, len(op.args)):
+        start = op.frame.value(sum(sizes[:part]))
+        joined = lax.dynamic_update_slice_in_dim(
+            joined, op.args[part], start, axis, allow_negative_indices=False
+        )
+    return joined
+
+
+def _spliced(op: Operation, axis: int, sizes: list[Dim]) -> Any:
+    """`[x[:i], new, x[i + 1:]]` is `x` with a block written into it, and needs no copy of `x`."""
+    cuts = {part: op.trails[part] for part, size in enumerate(sizes) if is_symbolic(size)}
+    if is_padded(op.out_shape) or not all(cut.is_from("dynamic_slice") for cut in cuts.values()):
+        return None
+    whole = next(iter(cuts.values())).operands[0]
+    for part, cut in cuts.items():
+        source, start = cut.operands[0], cut.operands[1 + axis].as_length
+        is_whole = source.value is whole.value and all(map(same, source.shape, op.out_shape))
+        if not is_whole or start is None or not same(start, sum(sizes[:part])):
+            return None
+    joined = whole.value
+    for part in (part for part in range(len(sizes)) if part not in cuts):
         start = op.frame.value(sum(sizes[:part]))
         joined = lax.dynamic_update_slice_in_dim(
             joined, op.args[part], start, axis, allow_negative_indices=False

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+import jax.numpy as jnp
+from jax import lax
+
 from shapelens.backend.masked.lowering.frame import Operation, index
 from shapelens.backend.masked.rules.table import family
 
@@ -26,3 +29,14 @@ def define(op: Operation) -> list[Any]:
 @rule("shapelens_value")
 def value(op: Operation) -> Any:
     return index(op.frame.value(op.params["length"]))
+
+
+@rule("shapelens_pack")
+def pack(op: Operation) -> Any:
+    mask, (capacity,) = op.filled(0, False), op.padded_out_shape
+    places, symbol = lax.iota(int, mask.size), op.params["length"].atom
+    if symbol in op.frame.layout.in_place:
+        op.frame.selections[symbol] = mask
+        return places
+    slots = jnp.where(mask, lax.cumsum(index(mask)) - 1, capacity)
+    return jnp.zeros(capacity, int).at[slots].set(places, mode="drop", wrap_negative_indices=False)

@@ -28,6 +28,7 @@ def read(
 ) -> Any:
     if not _needs_help(array, index):
         return stock(array, index, **options)
+    array, index = _with_flat_mask(array, index)
     spans, rest = _split(session, jnp.shape(array), index)
     window = _read_spans(session, array, spans)
     return window if _selects_everything(rest) else stock(window, rest, **options)
@@ -45,7 +46,8 @@ def write(
 ) -> Any:
     if not _needs_help(array, index):
         return stock(array, index, update, combine, *args, **options)
-    array = jnp.asarray(array)
+    shape = jnp.shape(array)
+    array, index = _with_flat_mask(jnp.asarray(array), index)
     spans, rest = _split(session, array.shape, index)
     window = _read_spans(session, array, spans)
     is_simple = _selects_everything(rest) and jnp.issubdtype(array.dtype, jnp.number)
@@ -54,7 +56,18 @@ def write(
         window = (update if combine is lax.scatter else window + update).astype(array.dtype)
     else:
         window = stock(window, rest, update, combine, *args, **options)
-    return _write_spans(session, array, spans, window)
+    written = _write_spans(session, array, spans, window)
+    return written if array.ndim == len(shape) else written.reshape(shape)
+
+
+def _with_flat_mask(array: Any, index: Any) -> tuple[Any, Any]:
+    """A lone mask over several axes as one over a single axis, which may need no gather."""
+    shape, parts = jnp.shape(array), _parts(index)
+    if len(parts) != 1 or not _is_mask(mask := parts[0]) or is_padded((*shape, *mask.shape)):
+        return array, index
+    if mask.ndim == 1 or mask.shape != shape[: mask.ndim]:
+        return array, index
+    return array.reshape(mask.size, *shape[mask.ndim :]), mask.ravel()
 
 
 def _parts(index: Any) -> tuple[Any, ...]:

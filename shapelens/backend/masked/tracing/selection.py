@@ -13,6 +13,7 @@ from jax import lax
 
 from shapelens.backend.guards import require
 from shapelens.backend.masked.length import Dim, is_padded, is_symbolic, same
+from shapelens.backend.masked.primitives import pack_p
 from shapelens.backend.masked.session import Session
 from shapelens.backend.masked.tracing.lengths import (
     as_index,
@@ -39,11 +40,8 @@ def true_positions(session: Session, mask: Any) -> tuple[Any, ...]:
 def _pack(session: Session, mask: Any) -> Any:
     if isinstance(mask.size, int) and mask.size == 0:
         return jnp.zeros(0, int)
-    ones = as_index(mask)
-    count = counted_length(session, lax.reduce_sum(ones, (0,)), mask.size)
-    slots = jnp.where(mask, lax.cumsum(ones) - 1, as_index(count))
-    packed = jnp.zeros(count, int).at[slots]
-    return packed.set(lax.iota(int, mask.size), mode="drop", wrap_negative_indices=False)
+    count = counted_length(session, lax.reduce_sum(as_index(mask), (0,)), mask.size)
+    return pack_p.bind(mask, length=count)
 
 
 def nonzero(session: Session, stock: Callable[..., Any], a: Any, **options: Any) -> Any:
