@@ -66,19 +66,24 @@ def mode(
     check: bool = True,
     bound: int | None = None,
     guards: bool = True,
+    resident: bool = False,
 ) -> Any:
     """A PyTensor mode that compiles for JAX, with fixes.
 
     `fixes` is `auto`, or some of `pin`, `freeze`, `dynamic_slice` and `masked`. `device` is `auto`,
     `cpu`, `gpu`, or one such as `cpu:1`. With `check`, the first call under each fix is compared
     with the reference. `bound` limits the run-time lengths for which no limit can be inferred.
-    Without `guards`, indices and assertions are not checked at run time.
+    Without `guards`, indices and assertions are not checked at run time. With `resident`, shared
+    arrays stay on the device even if they are borrowed: call `set_value` after a change in place.
 
     >>> f = pytensor.function([x, n], x[:n].mean(), mode=shapelens.mode())
     """
     from shapelens.frontends.pytensor_linker import lens_mode
 
-    return lens_mode(Options.parse(fixes, device=device, check=check, bound=bound, guards=guards))
+    options = Options.parse(
+        fixes, device=device, check=check, bound=bound, guards=guards, resident=resident
+    )
+    return lens_mode(options)
 
 
 def jit(
@@ -112,6 +117,7 @@ def fixing(
     check: bool = True,
     bound: int | None = None,
     guards: bool = True,
+    resident: bool = False,
 ) -> Iterator[None]:
     """Do for a block of code what `%%jaxshape --fix` does for a cell. Options are as for `mode`.
 
@@ -120,7 +126,10 @@ def fixing(
     """
     from shapelens.session import Session
 
-    session = Session(Options.parse(fixes, device=device, check=check, bound=bound, guards=guards))
+    options = Options.parse(
+        fixes, device=device, check=check, bound=bound, guards=guards, resident=resident
+    )
+    session = Session(options)
     try:
         with session:
             yield

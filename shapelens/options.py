@@ -23,6 +23,7 @@ class Options:
     check: bool = True
     bound: int | None = None
     guards: bool = True  # of indices and assertions
+    resident: bool = False  # the user promises that no shared array is changed in place unseen
 
     @classmethod
     def parse(
@@ -33,13 +34,15 @@ class Options:
         check: bool = True,
         bound: int | None = None,
         guards: bool = True,
+        resident: bool = False,
     ) -> Options:
         """Validate what the user typed. `fixes` is `"auto"`, `"a,b"` or a list of names."""
         if not (isinstance(device, str) and _DEVICE.fullmatch(device)):
             raise OptionError(f"Unknown device {device!r}: use auto, cpu, gpu, cpu:N or gpu:N.")
         if bound is not None and (type(bound) is not int or bound < 1):
             raise OptionError(f"The bound must be a positive integer, not {bound!r}.")
-        return cls(() if fixes is None else _parse_fixes(fixes), device, check, bound, guards)
+        names = () if fixes is None else _parse_fixes(fixes)
+        return cls(names, device, check, bound, guards, resident)
 
     def with_fixes(self, *fixes: str) -> Options:
         return replace(self, fixes=fixes)

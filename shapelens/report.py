@@ -62,9 +62,12 @@ class Report:
         check: bool = True,
         bound: int | None = None,
         guards: bool = True,
+        resident: bool = False,
     ) -> Callable[..., Any]:
         """A fixed copy of the target, called as the target is. The options are those of `mode`."""
-        options = Options.parse(fixes, device=device, check=check, bound=bound, guards=guards)
+        options = Options.parse(
+            fixes, device=device, check=check, bound=bound, guards=guards, resident=resident
+        )
         return self._subject.fixed(options)
 
     def to_dict(self) -> dict[str, Any]:

@@ -99,7 +99,7 @@ class Run:
     device: str  # where the outputs are, such as "cpu:0"
     compilations: int
     compile_seconds: float  # all compilations together
-    run_seconds: float  # the last call, without compilation
+    run_seconds: float  # of one call, without compilation
     check: Check
     lowers_for_cuda: bool | None = None  # None on a GPU, and where it was not tried
     graph: Graph | None = None  # the graph with the fixes applied; node ids are the same

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -27,6 +28,23 @@ def resolve(name: str) -> Any:
         seen = ", ".join(f"{platform}:{index}" for index in range(len(devices)))
         raise OptionError(f"There is no device {name}: JAX sees {seen}.")
     return devices[int(number or 0)]
+
+
+def placement(device: Any) -> Any:
+    return None if device is None else jax.sharding.SingleDeviceSharding(device)
+
+
+def moved(leaves: Sequence[Any], device: Any) -> Sequence[Any]:
+    """The leaves, with each JAX array that is elsewhere copied to `device`."""
+    if device is None:
+        return leaves
+    here = {device}
+    return [
+        jax.device_put(leaf, device)
+        if isinstance(leaf, jax.Array) and leaf.devices() != here
+        else leaf
+        for leaf in leaves
+    ]
 
 
 def name_of(results: Any) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 import warnings
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +14,7 @@ import jax
 
 from shapelens.analysis.findings import Check, Run
 from shapelens.backend import devices
+from shapelens.backend.direct.call import DirectCall
 from shapelens.backend.guards import Failure, Refusal
 from shapelens.backend.staging import Strategy, stage
 from shapelens.budget import limits
@@ -20,12 +22,10 @@ from shapelens.errors import BlockedError, RecompileWarning
 
 CACHE_SIZE = 64
 COMPILATIONS_BEFORE_WARNING = 8
-
-
-class GuardFailed(Exception):
-    def __init__(self, failure: Failure) -> None:
-        super().__init__(failure.message)
-        self.failure = failure
+# The first call pays for JAX's own warming up, so the second is timed too.
+_TIMED_CALLS = 2
+# A smaller array is copied too fast to repay the second compilation that donating it takes.
+_FEWEST_DONATED_BYTES = 2**20
 
 
 def is_traced(arguments: Any) -> bool:
@@ -34,7 +34,11 @@ def is_traced(arguments: Any) -> bool:
 
 
 class Executable:
-    """`function`, staged for the shapes of `arguments`. Staging raises every refusal."""
+    """`function`, staged for the shapes of `arguments`. Staging raises every refusal.
+
+    `function` returns a list of results. `steady` are the places of the arguments that seldom
+    change, and `updates` gives the argument that some results will replace.
+    """
 
     def __init__(
         self,
@@ -42,6 +46,8 @@ class Executable:
         arguments: Sequence[Any],
         strategy: Strategy,
         device: Any = None,
+        steady: Collection[int] = (),
+        updates: Mapping[int, int] | None = None,
     ) -> None:
         started = time.perf_counter()
         self.staged = stage(function, tuple(arguments), strategy)
@@ -49,27 +55,79 @@ class Executable:
         self.compile_seconds = time.perf_counter() - started
         self.run_seconds = 0.0
         self.device_name = ""
+        self.timed_calls = 0
+        self._compiling: Future[Any] | None = None
+        self.is_trusted = False  # whether its caller has nothing more to learn from a call
         self._shapes = jax.eval_shape(lambda *values: values, *arguments)
-        self._device = device
-        placement = None if device is None else jax.sharding.SingleDeviceSharding(device)
-        self._jitted = jax.jit(self.staged.run, out_shardings=placement)
+        self._device, self._steady, self._updates = device, steady, updates or {}
+        numbers = list(range(len(self.staged.jaxpr.out_avals) - self.staged.has_status))
+        # Whether `direct` takes the arguments, and gives the results, just as they are.
+        self.is_plain = self.staged.outcome_of(numbers).outputs == numbers and all(
+            isinstance(shape, jax.ShapeDtypeStruct) for shape in self._shapes
+        )
 
-    def __call__(self, *arguments: Any) -> Any:
+    @cached_property
+    def direct(self) -> DirectCall:
+        owners = [place for place, part in enumerate(self._shapes) for _ in jax.tree.leaves(part)]
+        steady = [leaf for leaf, place in enumerate(owners) if place in self._steady]
+        return DirectCall(self.staged, self._device, steady)
+
+    @cached_property
+    def donatable(self) -> tuple[int, ...]:
+        """The large arguments of a plain call whose memory their updates can take over."""
+        before, after = self.staged.jaxpr.in_avals, self.staged.jaxpr.out_avals
+        places = tuple(
+            place
+            for result, place in self._updates.items()
+            if before[place].shape == after[result].shape
+            and before[place].size * before[place].dtype.itemsize >= _FEWEST_DONATED_BYTES
+        )
+        return places if self.direct.can_donate(places) else ()
+
+    def __call__(self, *arguments: Any) -> list[Any]:
         """The results at their true lengths. Raises `GuardFailed` rather than give wrong ones."""
-        if self._device is not None:
-            arguments = jax.device_put(arguments, self._device)
+        leaves = devices.moved(jax.tree.leaves(arguments), self._device)
         if not self.device_name:
-            started = time.perf_counter()
-            self._refuse_large_padding(self._jitted.lower(*arguments).compile())
-            self.compile_seconds += time.perf_counter() - started
+            compiling, self._compiling = self._compiling, None
+            self._refuse_large_padding(compiling.result() if compiling else self._lower(leaves)())
         started = time.perf_counter()
-        # Waiting also keeps JAX from reading a NumPy argument after its owner has changed it.
-        outcome = jax.block_until_ready(self._jitted(*arguments))
+        results = jax.block_until_ready(self.direct(leaves))
         self.run_seconds = time.perf_counter() - started
-        self.device_name = self.device_name or devices.name_of(outcome)
-        if failure := self.staged.failure(outcome):
-            raise GuardFailed(failure)
-        return self.staged.trim(outcome)
+        self.timed_calls += 1
+        self.device_name = self.device_name or devices.name_of(results)
+        return self._trimmed(results)
+
+    def start_compiling(self, *arguments: Any) -> None:
+        """Let XLA compile for the first call on another thread, while this one does other work."""
+        if not self.device_name and self._compiling is None:
+            finish = self._lower(devices.moved(jax.tree.leaves(arguments), self._device))
+            pool = ThreadPoolExecutor(1, "shapelens-compile")
+            self._compiling = pool.submit(finish)
+            pool.shutdown(wait=False)
+
+    def _lower(self, leaves: Sequence[Any]) -> Callable[[], Any]:
+        """Returns what compiles the result."""
+        started = time.perf_counter()
+        lowered = self.direct.lower(leaves)
+
+        def finish() -> Any:
+            compiled = lowered.compile()
+            self.compile_seconds += time.perf_counter() - started
+            return compiled
+
+        return finish
+
+    def again(self, arguments: Sequence[Any]) -> list[Any]:
+        """A call that is not timed, and so need not wait for its results."""
+        if self.is_plain:
+            return self.direct(devices.moved(arguments, self._device))
+        return self._trimmed(self.direct(devices.moved(jax.tree.leaves(arguments), self._device)))
+
+    def trust_once_timed(self) -> None:
+        self.is_trusted = self.timed_calls >= _TIMED_CALLS
+
+    def _trimmed(self, results: list[Any]) -> list[Any]:
+        return self.staged.trim(self.staged.outcome_of(results))
 
     def _refuse_large_padding(self, compiled: Any = None) -> None:
         padded = [site for site in self.staged.sites if site.fix == "masked"]
@@ -100,6 +158,10 @@ class Executable:
         arguments = jax.tree.unflatten(jax.tree.structure(self._shapes), leaves)
         return jax.tree.leaves(self.staged.run(*arguments))
 
+    @cached_property
+    def _whole(self) -> Any:
+        return jax.jit(self.staged.run, out_shardings=devices.placement(self._device))
+
     def inline(self, arguments: Sequence[Any], describe: Callable[[Failure], str]) -> Any:
         """Run under an outer transformation, where no caller reads the guards.
 
@@ -111,7 +173,7 @@ class Executable:
                 "A result of this function has a run-time length, so it cannot run under "
                 "jax.jit, grad or vmap. Reduce that result to a fixed shape first."
             )
-        outcome = self._jitted(*arguments)
+        outcome = self._whole(*arguments)
         if outcome.status is not None:
             from shapelens.backend.escape import raise_on_failure
 
@@ -131,7 +193,7 @@ class ExecutableCache:
 
     def get(self, key: Hashable) -> Executable | None:
         executable = self._entries.get(key)
-        if executable is not None:
+        if executable is not None and executable is not self.latest:
             self._entries.move_to_end(key)
             self.latest = executable
         return executable

@@ -38,6 +38,13 @@ class Program:
         """The input that each update output is written to."""
         return dict(self.fgraph.update_mapping or {})
 
+    @cached_property
+    def steady(self) -> frozenset[int]:
+        """The shared inputs that the graph does not update."""
+        inputs = enumerate(self.fgraph.inputs)
+        shared = frozenset(index for index, v in inputs if isinstance(v, SharedVariable))
+        return shared.difference(self.updates.values())
+
     @property
     def extra_rewrites(self) -> list[str]:
         """Those asked for by name. They can change meaning, as PyMC's checks to -inf do."""

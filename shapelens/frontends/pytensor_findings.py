@@ -14,7 +14,7 @@ from shapelens.analysis.pytensor.mistakes import explain_mistake
 from shapelens.analysis.pytensor.stock import summary
 from shapelens.analysis.pytensor.survey import Survey
 from shapelens.analysis.sites import Site, blocker_at
-from shapelens.backend.executable import GuardFailed
+from shapelens.backend.direct.call import GuardFailed
 from shapelens.backend.guards import Failure, NoBound, NoRule, Refusal
 from shapelens.backend.pytensor import transfer
 from shapelens.backend.pytensor.compiler import Compiler, Trouble, looks_like_mistake, position_of

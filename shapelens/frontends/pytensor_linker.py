@@ -13,6 +13,7 @@ from typing import Any
 
 from pytensor import config
 from pytensor.compile.mode import JAX, Mode
+from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.rewriting.basic import GraphRewriter
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.link.jax.linker import JAXLinker
@@ -20,6 +21,7 @@ from pytensor.link.jax.linker import JAXLinker
 from shapelens.backend import devices
 from shapelens.capture.program import Program
 from shapelens.compat.pytensor_compile import calling_maker, lower_named_dimensions, query_of
+from shapelens.compat.pytensor_filters import quicken
 from shapelens.options import Options
 
 _QUERY = "shapelens_query"
@@ -66,6 +68,12 @@ class LensLinker(JAXLinker):
         linker.options = self.options
         return linker
 
+    def make_all(self, *args: Any, **kwargs: Any) -> Any:
+        thunk, inputs, *rest = super().make_all(*args, **kwargs)
+        pairs = zip(inputs, self.fgraph.inputs, strict=True)
+        quicken(own for own, variable in pairs if not isinstance(variable, SharedVariable))
+        return thunk, inputs, *rest
+
     def create_jitable_thunk(
         self,
         compute_map: Any,
@@ -75,25 +83,15 @@ class LensLinker(JAXLinker):
         storage_map: Any,
     ) -> Any:
         from shapelens.frontends.pytensor_subject import FunctionSubject
+        from shapelens.frontends.pytensor_thunk import Thunk
 
-        subject = FunctionSubject(program_of(self.fgraph), calling_maker(), self.options)
+        maker = calling_maker()
+        subject = FunctionSubject(program_of(self.fgraph), maker, self.options)
         if notify := listener.get():
             notify(subject)
-        return [Thunk(subject, input_storage, output_storage)], order[-1:], subject
+        return [Thunk(subject, maker, input_storage, output_storage)], order[-1:], subject
 
 
 def program_of(fgraph: Any) -> Program:
     queries = (getattr(output.tag, _QUERY, None) for output in fgraph.outputs)
     return Program(fgraph, next(filter(None, queries), JAX.provided_optimizer))
-
-
-class Thunk:
-    """What a `Function` calls. It stores no result unless the whole call has succeeded."""
-
-    lazy = False
-
-    def __init__(self, subject: Any, inputs: Any, outputs: Any) -> None:
-        self.subject, self.inputs, self.outputs = subject, inputs, outputs
-
-    def __call__(self) -> list[Any]:
-        return list(self.subject(*(cell[0] for cell in self.inputs)))

@@ -4,21 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from functools import cached_property
+from itertools import starmap
 from typing import Any
 
 import jax
 
-from shapelens.analysis.findings import Blocker, Diagnosis
+from shapelens.analysis.findings import Blocker, Diagnosis, Note
 from shapelens.analysis.pytensor.survey import Survey
-from shapelens.backend.executable import GuardFailed, is_traced
+from shapelens.backend.direct.call import GuardFailed
+from shapelens.backend.executable import Executable, is_traced
 from shapelens.backend.guards import Failure
 from shapelens.backend.pytensor import transfer
 from shapelens.backend.pytensor.compiler import TROUBLES, Compiler, Trouble, looks_like_mistake
 from shapelens.backend.pytensor.reference import Refused
+from shapelens.backend.pytensor.residency import Doubt
+from shapelens.backend.pytensor.state import State
 from shapelens.budget import limits
 from shapelens.capture.program import Program
 from shapelens.compat import pytensor_compile as pipeline
+from shapelens.compat.jax_calls import is_transformed
 from shapelens.errors import BlockedError, TargetError, blocked_like
 from shapelens.fixes.check import NOT_CHECKED
 from shapelens.frontends.pytensor_checks import Checker
@@ -56,10 +62,17 @@ class FunctionSubject:
         # Samplers wrap or swallow the errors of their callbacks.
         self.last_blocker: Blocker | None = None
         self.turn: AbstractContextManager[Any] = nullcontext()  # a lock, where threads share it
+        self.state: State | None = None
+        self.may_upload = bool(options.fixes)  # a diagnosis alone must not copy large arrays
+        # Given a call's values, an executable that needs none of what `__call__` does.
+        self.ready: Callable[[Sequence[Any]], Executable | None] = lambda values: None
 
     def __call__(self, *values: Any) -> tuple[Any, ...]:
         # PyTensor declares each dtype, whatever JAX's setting is.
         with self.turn, jax.enable_x64(True):
+            if not is_transformed() and (executable := self.ready(values)):
+                with suppress(GuardFailed):
+                    return tuple(self._compiler.repeat(executable, values))
             if not self._findings.has_call:
                 self._findings.see(values)
             if not self.options.fixes:
@@ -95,7 +108,9 @@ class FunctionSubject:
             self._findings.see(pipeline.argument_values(self._maker, ()), is_call=False)
         compiler = self.__dict__.get("_compiler")
         with jax.enable_x64(True):
-            return self._findings.diagnosis(self.name, compiler, self._check)
+            found = self._findings.diagnosis(self.name, compiler, self._check)
+        uploads = starmap(_uploaded_on_every_call, self.state.doubts() if self.state else ())
+        return replace(found, notes=(*found.notes, *uploads))
 
     def fixed(self, options: Options) -> Callable[..., Any]:
         mode = lens_mode(options, self.program.query)
@@ -158,6 +173,7 @@ class FunctionSubject:
             results = compiler.run(values, lambda: self._checker.refusal(values) is not None)
         except TROUBLES as trouble:
             raise self._failed(trouble, values, can_run=not traced) from None
+        executable = compiler.cache.latest
         if self.options.check and compiler.plan not in self._checked:
             self._verify(values, results)
             if self.is_reported and not self._checked:
@@ -165,6 +181,9 @@ class FunctionSubject:
             for others in filter(self._checker.is_finite, self.nearby(values)):
                 self._verify_nearby(others)
             self._checked.add(compiler.plan)
+        if executable and (self.options.fixes or transfer.signature(values) in self._admitted):
+            executable.trust_once_timed()
+            self.ready, self.may_upload = compiler.ready, True
         return results
 
     def _compare_stock(self, values: Sequence[Any], results: Sequence[Any]) -> None:
@@ -216,3 +235,11 @@ class FunctionSubject:
         error = blocked_like(like and like.error)(f"{self.name}: {blocker}{remedy}{others}")
         error.subject_id = id(self)
         return error
+
+
+def _uploaded_on_every_call(variable: Any, doubt: Doubt) -> Note:
+    name = f"`{variable.name}`" if variable.name else "A shared variable"
+    return Note(
+        f"{name} is copied to the device on every call, since {doubt.value}. To keep it there, "
+        "use --resident or resident=True, and call set_value after a change in place."
+    )

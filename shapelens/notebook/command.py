@@ -13,9 +13,9 @@ from shapelens.options import AUTO, Options
 
 USAGE = (
     "[NAME] [--fix auto|FIX[,FIX...]] [--device DEVICE] [--bound N] "
-    "[--no-check] [--no-guards] [--text]"
+    "[--no-check] [--no-guards] [--resident] [--text]"
 )
-_FLAGS = ("--fix", "--device", "--bound", "--no-check", "--no-guards", "--text")
+_FLAGS = ("--fix", "--device", "--bound", "--no-check", "--no-guards", "--resident", "--text")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Command:
         parser.add_argument("--bound", type=int)
         parser.add_argument("--no-check", action="store_true")
         parser.add_argument("--no-guards", action="store_true")
+        parser.add_argument("--resident", action="store_true")
         parser.add_argument("--text", action="store_true")
         try:
             words = shlex.split(line, comments=True)
@@ -54,6 +55,7 @@ class Command:
             check=not given.no_check,
             bound=given.bound,
             guards=not given.no_guards,
+            resident=given.resident,
         )
         if given.name is not None and not given.name.isidentifier():
             raise OptionError(f"{given.name!r} is not a name: assign it to one, and give that.")
@@ -76,6 +78,7 @@ class Command:
             options.bound and f"--bound {options.bound}",
             not options.check and "--no-check",
             not options.guards and "--no-guards",
+            options.resident and "--resident",
             self.text and "--text",
         )
         return " ".join(str(word) for word in words if word)

@@ -96,7 +96,7 @@ def run_facts(run: Run) -> list[tuple[str, str]]:
     return [
         *facts,
         ("Compile time", f"{duration(run.compile_seconds)} ({compilations})"),
-        ("Run time", f"{duration(run.run_seconds)} (last call)"),
+        ("Run time", f"{duration(run.run_seconds)} a call"),
     ]
 
 

@@ -12,7 +12,14 @@ def test_every_flag():
 
 
 @pytest.mark.parametrize(
-    "line", ["", "f", "--fix auto", "f --fix pin,masked --device gpu --bound 3 --no-check --text"]
+    "line",
+    [
+        "",
+        "f",
+        "--fix auto",
+        "f --fix pin,masked --device gpu --bound 3 --no-check --text",
+        "--no-guards --resident",
+    ],
 )
 def test_line_is_written_as_it_was_read(line):
     assert str(Command.parse("%%jaxshape", line)) == f"%%jaxshape {line}".strip()

@@ -175,3 +175,22 @@ print(shapelens.last_reports()[0].diagnosis.run.device)
 def test_importing_is_light():
     source = "import sys, shapelens; print(*{'jax', 'pytensor', 'IPython'} & set(sys.modules))"
     assert run_python(source) == []
+
+
+def test_functions_on_two_devices_update_one_variable_in_turns():
+    source = """
+import numpy as np, pytensor, shapelens
+total = pytensor.shared(np.zeros((2**14, 8)))
+adders = {
+    device: pytensor.function(
+        [], total.sum(), updates={total: total + 1}, mode=shapelens.mode(device=device)
+    )
+    for device in ("auto", "cpu:0", "cpu:1")
+}
+for device in [*sorted([*adders] * 4), *[*adders] * 3]:
+    print(*(d.id for d in adders[device]().devices()))
+print(total.get_value().mean())
+"""
+    flags = "--xla_force_host_platform_device_count=2"
+    printed = run_python(source, XLA_FLAGS=flags, JAX_PLATFORMS="cpu", PYTENSOR_FLAGS="cxx=")
+    assert printed == [*"000000001111", *"001" * 3, "21.0"]

@@ -39,7 +39,7 @@ export function trialTable(trials: Trial[]): HTMLElement {
     ...[trial.compileTime, trial.runTime, trial.recompiles, trial.padding].map((x) => x ?? "–"),
     element("span", {}, ...prose(trial.result)),
   ]);
-  const note = quiet("One run each. The run time is that of each function's last call.");
+  const note = quiet("One run each. The run time is that of one call of each function.");
   return element("div", { className: "sl-scroll" }, table(headings, rows), note);
 }
 

@@ -12,7 +12,8 @@ from pytensor.graph.traversal import graph_inputs
 from shapelens.analysis.pytensor.survey import Survey
 from shapelens.analysis.sites import Site, node_name
 from shapelens.backend import devices
-from shapelens.backend.executable import Executable, ExecutableCache, GuardFailed
+from shapelens.backend.direct.call import GuardFailed
+from shapelens.backend.executable import Executable, ExecutableCache
 from shapelens.backend.guards import Failure, Refusal
 from shapelens.backend.pytensor import freezing, transfer
 from shapelens.backend.pytensor.interpreter import Interpreter
@@ -59,6 +60,8 @@ class Compiler:
         self._detours: dict[Plan, Plan] = {}  # from each plan that was refused, to the next
         self._frozen: dict[Plan, freezing.Frozen] = {}
         self._needs = Needs(Rewriter.for_lens(program.query, bool(survey.sites)))
+        self._signature = transfer.signature_for(program.fgraph.inputs)
+        self._usual: freezing.Frozen | None = None  # of the plan that calls start with
         self.cache = ExecutableCache(self._advice)
         self.length_fixes: dict[Position | None, str] = {}  # as each site was first compiled
         self.has_succeeded = self.has_overhung = False
@@ -68,7 +71,23 @@ class Compiler:
         results = self._with_plans(self._first, lambda plan: self._run(plan, values), is_mistake)
         self.has_succeeded = True
         self.has_overhung |= self.plan.exact
+        self._usual = self._frozen.get(self._after_detours(self._first))
         return results
+
+    def ready(self, values: Sequence[Any]) -> Executable | None:
+        """The executable that `run` would try first, if nothing is left to learn from it."""
+        frozen = self._usual
+        if frozen is None:
+            return None
+        try:
+            frozen_key = frozen.constants(values).key if frozen.variables else ()
+        except freezing.FreezingFailed:
+            return None
+        executable = self.cache.get((frozen, self._signature(values), frozen_key))
+        return executable if executable is not None and executable.is_trusted else None
+
+    def repeat(self, executable: Executable, values: Sequence[Any]) -> list[Any]:
+        return self._from_jax(executable.again(list(map(transfer.to_jax, values))))
 
     def stage(self, values: Sequence[Any]) -> None:
         """Trace without running, to see what would be refused."""
@@ -95,10 +114,8 @@ class Compiler:
         self, plan: Plan, attempt: Callable[[Plan], Any], is_mistake: Callable[[], bool]
     ) -> Any:
         while True:
-            while plan in self._detours:
-                plan = self._detours[plan]
             try:
-                self.plan = plan
+                self.plan = plan = self._after_detours(plan)
                 return attempt(plan)
             except TROUBLES as trouble:
                 next_plan = self._after(plan, trouble, is_mistake)
@@ -107,6 +124,11 @@ class Compiler:
                 if isinstance(trouble, Refusal):
                     self._detours[plan] = next_plan
                 plan = next_plan
+
+    def _after_detours(self, plan: Plan) -> Plan:
+        while plan in self._detours:
+            plan = self._detours[plan]
+        return plan
 
     def _after(self, plan: Plan, trouble: Trouble, is_mistake: Callable[[], bool]) -> Plan | None:
         category = trouble.failure.category if isinstance(trouble, GuardFailed) else None
@@ -123,20 +145,21 @@ class Compiler:
 
     def _run(self, plan: Plan, values: Sequence[Any]) -> list[Any]:
         executable, arguments = self._executable(plan, values)
-        outputs, updates = self._program.fgraph.outputs, self._program.updates
-        results = enumerate(executable(*arguments))
-        return [transfer.from_jax(result, outputs[i], i in updates) for i, result in results]
+        return self._from_jax(executable(*arguments))
+
+    def _from_jax(self, results: Sequence[Any]) -> list[Any]:
+        return list(map(transfer.from_jax, results, self._program.fgraph.outputs))
 
     def _executable(self, plan: Plan, values: Sequence[Any]) -> tuple[Executable, list[Any]]:
         if plan not in self._frozen:
             self._frozen[plan] = freezing.Frozen(self._fgraph, self._needs, plan)
         frozen = self._frozen[plan]
-        constants = frozen.values(values)
+        constants, frozen_key = frozen.constants(values)
         arguments = [transfer.to_jax(value) for value in values]
-        key = (plan, transfer.signature(values), freezing.key_of(constants))
+        key = frozen, self._signature(values), frozen_key
         if executable := self.cache.get(key):
             return executable, arguments
-        fgraph, needs = self._fgraph, self._needs
+        program, fgraph, needs = self._program, self._fgraph, self._needs
 
         def function(*inputs: Any) -> list[Any]:
             known = dict(
@@ -147,7 +170,9 @@ class Compiler:
         strategy = Strategy(plan.windows, plan.masked, plan.exact, self._options.bound)
         token = guards_values.set(self._options.guards)
         try:
-            executable = Executable(function, arguments, strategy, self._device)
+            executable = Executable(
+                function, arguments, strategy, self._device, program.steady, program.updates
+            )
         finally:
             guards_values.reset(token)
         for site in sorted(executable.staged.sites, key=lambda site: site.fix != "masked"):

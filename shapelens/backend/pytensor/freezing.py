@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 from pytensor.graph.basic import Constant
@@ -12,6 +12,7 @@ from pytensor.tensor.type import TensorType
 
 from shapelens.backend.pytensor.needs import Needs, reads_only_shape
 from shapelens.backend.pytensor.reference import PythonFunction
+from shapelens.backend.remembered import Remembered
 from shapelens.fixes.plan import Plan
 
 
@@ -19,6 +20,11 @@ class FreezingFailed(Exception):
     def __init__(self, error: Exception) -> None:
         super().__init__(str(error))
         self.error, self.where = error, None
+
+
+class Constants(NamedTuple):
+    values: list[np.ndarray]  # copies, since a compilation must not see its constants change
+    key: Hashable
 
 
 class Frozen:
@@ -32,25 +38,18 @@ class Frozen:
                 chosen.update(dict.fromkeys(_frontier(fgraph, wanted, inputs)))
         self.variables = list(chosen)
         places = {variable: index for index, variable in enumerate(fgraph.inputs)}
-        self._places = [places.get(variable) for variable in self.variables]
-        self._compute = None
-        if None in self._places:
+        read, self._compute = self.variables, None
+        if not all(variable in places for variable in read):
             read = [variable for variable in graph_inputs(self.variables) if variable in places]
-            self._reads = [places[variable] for variable in read]
             self._compute = PythonFunction(read, self.variables)
+        self.constants = Remembered(self._constants, [places[variable] for variable in read])
 
-    def values(self, inputs: Sequence[Any]) -> list[np.ndarray]:
-        """Copies, since a compilation must not see its constants change."""
-        if self._compute is None:
-            return [np.array(inputs[place]) for place in self._places if place is not None]
+    def _constants(self, *read: Any) -> Constants:
         try:
-            return [np.array(value) for value in self._compute(*(inputs[i] for i in self._reads))]
+            values = [np.array(v) for v in (self._compute(*read) if self._compute else read)]
         except Exception as error:
             raise FreezingFailed(error) from error
-
-
-def key_of(values: Sequence[np.ndarray]) -> Hashable:
-    return tuple((value.shape, value.tobytes()) for value in values)
+        return Constants(values, tuple((value.shape, value.tobytes()) for value in values))
 
 
 def _frontier(fgraph: Any, wanted: list[Any], frozen_inputs: frozenset[int]) -> list[Any]:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Hashable, Sequence
+import operator
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 import scipy.sparse
+from pytensor.tensor.type import DenseTensorType
 
 from shapelens.backend.pytensor.values import Sparse
 from shapelens.compat import pytensor_stock as stock
 
 _LARGEST_SKETCHED = 8
+_shape = operator.attrgetter("shape")
 
 
 def to_jax(value: Any) -> Any:
@@ -24,18 +27,29 @@ def to_jax(value: Any) -> Any:
     return Sparse.of(value) if isinstance(value, scipy.sparse.spmatrix) else value
 
 
-def from_jax(value: Any, variable: Any, is_update: bool) -> Any:
-    """An update must suit every backend, and the default one writes into it."""
+def from_jax(value: Any, variable: Any) -> Any:
     if isinstance(value, dict):
         return np.random.default_rng(np.asarray(value[stock.KEY]))
     if isinstance(value, Sparse):
         entries = np.array(value.data), (np.array(value.rows), np.array(value.columns))
         return scipy.sparse.coo_matrix(entries, value.shape).asformat(variable.type.format)
-    return np.array(value) if is_update else value
+    return value
 
 
 def signature(values: Sequence[Any]) -> Hashable:
     return tuple((getattr(x, "shape", None), getattr(x, "nnz", None)) for x in values)
+
+
+def signature_for(variables: Sequence[Any]) -> Callable[[Sequence[Any]], Hashable]:
+    """`signature`, or what does its job faster for the values of these variables."""
+    return _shapes if all(isinstance(v.type, DenseTensorType) for v in variables) else signature
+
+
+def _shapes(values: Sequence[Any]) -> Hashable:
+    try:
+        return tuple(map(_shape, values))
+    except AttributeError:  # a function that trusts its input passes Python's numbers on
+        return signature(values)
 
 
 def sketch(value: Any) -> Any:

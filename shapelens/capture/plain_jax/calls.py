@@ -15,6 +15,8 @@ import numpy as np
 from shapelens.compat import jax_probes
 from shapelens.compat.jax_calls import Jit
 
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
 
 @dataclass(frozen=True, eq=False)
 class Call:
@@ -105,6 +107,15 @@ class Call:
             + jax.tree_util.keystr(tuple(rest))
             for (group, argument, *rest), _ in jax.tree.leaves_with_path(numbered)
         )
+
+
+def quick_signature(jit: Jit, arguments: Arguments) -> tuple[Sequence[Any], Hashable]:
+    """A call's leaves, and what tells calls apart as `Call.signature` does, at less cost."""
+    if jit.static_argnums or jit.static_argnames:
+        call = Call.of(jit, *arguments)
+        return call.leaves, (jit.function, call.signature)
+    leaves, tree = jax.tree_util.tree_flatten(arguments)
+    return leaves, (jit.function, tree, *map(jax.typeof, leaves), _settings())
 
 
 def parameter_names(function: Callable[..., Any], count: int) -> list[str]:

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 import jax
 
 from shapelens.analysis import kinds
 from shapelens.analysis.findings import Check, Run
 from shapelens.analysis.jaxpr.survey import Survey
-from shapelens.backend.executable import CACHE_SIZE, Executable, ExecutableCache, GuardFailed
+from shapelens.backend.direct.call import GuardFailed
+from shapelens.backend.executable import CACHE_SIZE, Executable, ExecutableCache
 from shapelens.backend.guards import Failure
-from shapelens.capture.plain_jax.calls import Call
+from shapelens.capture.plain_jax import calls
+from shapelens.capture.plain_jax.calls import Arguments, Call
 from shapelens.capture.plain_jax.places import Place
 from shapelens.compat import jax_calls, jax_probes
+from shapelens.compat.jax_calls import Answer, Jit
 from shapelens.fixes.check import NOT_CHECKED
 from shapelens.fixes.deadline import OutOfTime
 from shapelens.fixes.plain_jax import reference
@@ -56,6 +61,7 @@ class Mender:
         self._variants: deque[Variant] = deque(maxlen=CACHE_SIZE)  # the latest used comes first
         self._checks: dict[tuple[str, ...], Check] = {}
         self._frozen_names: list[str] = []
+        self._ready: WeakValueDictionary[Hashable, Variant] = WeakValueDictionary()
         self.has_overhung = False
 
     @property
@@ -76,6 +82,35 @@ class Mender:
             check = self._checks.get(latest.fixes, NOT_CHECKED)
             used = tuple(fix for fix in FIXES if fix in self.mended.values())
             return self._cache.summary(used if self.has_overhung else latest.fixes, check)
+
+    def repeat(self, jit: Jit, arguments: Arguments) -> Answer | None:
+        """The result, if a checked compilation that freezes nothing fits the call."""
+        if not self._ready or jax_calls.is_transformed():
+            return None
+        try:
+            leaves, key = calls.quick_signature(jit, arguments)
+            variant = self._ready.get(key)
+        except (TypeError, ValueError, OverflowError):
+            return None
+        if variant is None:
+            return None
+        try:
+            if jax_calls.listener() is None:
+                results = variant.executable.again(leaves)
+            else:
+                with jax_calls.unheard():
+                    results = variant.executable.again(leaves)
+        except GuardFailed:
+            return None
+        return Answer(variant.tree.unflatten(results))
+
+    def expect(self, jit: Jit, arguments: Arguments) -> None:
+        """Let `repeat` take calls like the one that `run` has just answered."""
+        variant = self._variants[0]
+        variant.executable.trust_once_timed()
+        if variant.executable.is_trusted and variant.is_closed and not variant.frozen.values:
+            with suppress(TypeError):
+                self._ready.setdefault(calls.quick_signature(jit, arguments)[1], variant)
 
     def run(self, call: Call, survey: Callable[[], Survey]) -> Any:
         """The result of `call`. Raises `Stuck` rather than give a wrong one."""
@@ -170,12 +205,16 @@ class Mender:
         return self._options.check and (done is None or done.status == "differs")
 
     def _checked(self, variant: Variant, call: Call) -> list[Any]:
+        held, expected = call.holding(variant.held), None
         try:
+            if self._wants_check(variant):
+                variant.executable.start_compiling(*call.values)
+                expected = _outcome_of_reference(held)
             results = variant.executable(*call.values)
         except GuardFailed as failed:
-            raise self._stuck_on(failed.failure, call.holding(variant.held)) from None
-        if self._wants_check(variant):
-            check = self._checks[variant.fixes] = _compare(call.holding(variant.held), results)
+            raise self._stuck_on(failed.failure, held) from None
+        if expected is not None:
+            check = self._checks[variant.fixes] = _compare(held, results, expected)
             if check.status == "differs":
                 self._variants.remove(variant)
                 raise Stuck(Trouble(kinds.DISAGREEMENT, Place(), check.message))
@@ -219,15 +258,20 @@ def _passed_over(stuck: Stuck, variant: Variant, spent: set[Rung]) -> Stuck:
     return stuck
 
 
-def _compare(call: Call, results: list[Any]) -> Check:
+def _outcome_of_reference(call: Call) -> list[Any] | BaseException:
     try:
-        expected = reference.run(call)
-    except OutOfTime as reason:
-        return Check("skipped", str(reason))
-    except Exception as error:
-        if found := trouble.mistake(error):
-            raise Final(found) from None
-        return Check("skipped", f"Not checked: {reference.NAME} fails. {trouble.quote(error)}")
+        return reference.run(call)
+    except (Exception, OutOfTime) as error:
+        return error
+
+
+def _compare(call: Call, results: list[Any], expected: list[Any] | BaseException) -> Check:
+    if isinstance(expected, Exception):
+        if found := trouble.mistake(expected):
+            raise Final(found)
+        return Check("skipped", f"Not checked: {reference.NAME} fails. {trouble.quote(expected)}")
+    if isinstance(expected, BaseException):  # out of time
+        return Check("skipped", str(expected))
     try:
         return reference.compare(call, results, expected)
     except OutOfTime as reason:

@@ -20,7 +20,7 @@ from shapelens.analysis.graph import Graph, Node
 from shapelens.analysis.jaxpr.drawing import Drawing
 from shapelens.analysis.jaxpr.survey import Survey, survey
 from shapelens.capture.plain_jax import calls, jaxprs, places
-from shapelens.capture.plain_jax.calls import Call
+from shapelens.capture.plain_jax.calls import Arguments, Call
 from shapelens.capture.plain_jax.lineage import Role, Value
 from shapelens.capture.plain_jax.places import Place
 from shapelens.capture.source import Location
@@ -35,7 +35,6 @@ from shapelens.frontends.plain_jax.trouble import Stuck, Trouble, judge
 from shapelens.options import Options
 
 T = TypeVar("T")
-Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 # The subject whose call stock JAX is tracing now. It answers for the jits and loops inside it.
 under_way: ContextVar[JaxSubject | None] = ContextVar("jax_subject_under_way", default=None)
@@ -106,9 +105,14 @@ class JaxSubject:
 
     def call(self, jit: Jit, arguments: Arguments, stock: Callable[[], T]) -> T | Answer:
         """What `stock` gives, or else the result with fixes. Unrelated errors pass through."""
+        if answer := self.mender.repeat(jit, arguments):
+            return answer
         repeat = None if self.mender.is_empty else _valid_call(jit, arguments)
         if repeat and self.mender.knows(repeat):
-            return Answer(self._mend(repeat, partial(self._survey_or_refuse, repeat)))
+            outputs = self._mend(repeat, partial(self._survey_or_refuse, repeat))
+            if not jax_calls.is_transformed():
+                self.mender.expect(jit, arguments)
+            return Answer(outputs)
         outcome = self._attempt(jit, arguments, stock)
         if not isinstance(outcome, _Blocked):
             return outcome

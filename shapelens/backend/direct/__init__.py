@@ -1,0 +1,1 @@
+"""Calls on real arrays, under no outer transformation, with as little work as they can take."""
