@@ -1,6 +1,6 @@
 """How long TFP's `pivoted_cholesky` takes to compile under the masked backend, by rank.
 
-    python benchmarks/masked_compile.py
+    python -m benchmarks.masked_compile
 
 Times are processor seconds from tracing to a compiled function, so other work on the machine
 disturbs them little. Each result is checked against NumPy first.
@@ -16,18 +16,10 @@ import jax
 import numpy as np
 from tensorflow_probability.substrates import jax as tfp
 
+from benchmarks.run_time_lengths import pivoted_cholesky_with_numpy
 from shapelens.backend.staging import stage
 
 RANKS = (20, 80)
-
-
-def reference(matrix: np.ndarray, rank: int) -> np.ndarray:
-    left, columns = matrix.copy(), []
-    for _ in range(rank):
-        pivot = left.diagonal().argmax()
-        columns.append(left[pivot] / np.sqrt(left[pivot, pivot]))
-        left -= np.outer(columns[-1], columns[-1])
-    return np.stack(columns, axis=1)
 
 
 def compile_seconds(matrix: np.ndarray, rank: int) -> float:
@@ -39,7 +31,9 @@ def compile_seconds(matrix: np.ndarray, rank: int) -> float:
     outcome = compiled(matrix)
     if failure := staged.failure(outcome):
         raise SystemExit(failure.message)
-    np.testing.assert_allclose(outcome.outputs, reference(matrix, rank), atol=1e-9)
+    np.testing.assert_allclose(
+        outcome.outputs, pivoted_cholesky_with_numpy(matrix, rank), atol=1e-9
+    )
     return seconds
 
 

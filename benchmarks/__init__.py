@@ -1,0 +1,1 @@
+"""Benchmarks. `python -m benchmarks` times fixed functions beside their peers."""
