@@ -132,6 +132,9 @@ def test_a_line_inside_a_loop_survives_the_gradient():
     assert report.diagnosis.graph.nodes[blocker.node].cluster is not None
 
 
+@pytest.mark.xfail(
+    pytensor.__version__.startswith("2."), reason="copying a graph merges equal loops", strict=True
+)
 def test_equal_loops_on_different_lines_are_told_apart():
     x, y = pt.vector("x"), pt.vector("y")
     first = scan(lambda t, v: v[:t].sum(), pt.arange(3), non_sequences=[x])

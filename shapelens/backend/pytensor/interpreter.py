@@ -52,6 +52,9 @@ class Interpreter:
                 stack.extend(_strict_inputs(variable.owner))
         return nodes
 
+    def users(self, variable: Any) -> list[Any]:
+        return [node for node, _ in self._fgraph.clients.get(variable, ())]
+
     def branch(self) -> Interpreter:
         """A copy for one branch of a conditional, whose values must not outlive it."""
         return Interpreter(self._fgraph, dict(self._values), self._needs, self._fold_all)

@@ -51,7 +51,7 @@ def scalar_under_mask(fgraph: Any, node: Any) -> list[Any] | None:
 def last_step(fgraph: Any, node: Any) -> list[Any] | None:
     """Read `steps[-1]` straight from a Scan's buffer, so that PyTensor drops the rest of it."""
     steps = node.inputs[0].owner
-    if _constant_index(node) != (-1,) or steps is None or not isinstance(steps.op, Subtensor):
+    if not reads_last(node) or steps is None or not isinstance(steps.op, Subtensor):
         return None
     loop = steps.inputs[0].owner
     if (
@@ -75,6 +75,10 @@ def solve_from_lower(fgraph: Any, node: Any) -> list[Any] | None:
         return None
     mirror = matrix.mT.conj() if matrix.dtype.startswith("complex") else matrix.mT
     return [pt.linalg.solve(mirror, node.inputs[1], assume_a="pos", lower=True, b_ndim=op.b_ndim)]
+
+
+def reads_last(node: Any) -> bool:
+    return isinstance(node.op, Subtensor) and _constant_index(node) == (-1,)
 
 
 def _constant_index(node: Any) -> tuple[Any, ...] | None:
@@ -117,6 +121,6 @@ def keep_whole_trace(fgraph: Any, node: Any) -> list[Any] | None:
     After fewer steps than `steps[-2:]` reads, it would return an initial value or zeros as a step.
     """
     loop = node.inputs[0].owner
-    if loop is None or not isinstance(loop.op, Scan) or _constant_index(node) == (-1,):
+    if loop is None or not isinstance(loop.op, Scan) or reads_last(node):
         return None
     return [node.op(WholeTrace()(node.inputs[0]), *node.inputs[1:])]

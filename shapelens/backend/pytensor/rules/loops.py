@@ -14,6 +14,7 @@ from pytensor.scan.op import Scan
 from shapelens.backend import masked
 from shapelens.backend.masked.length import same
 from shapelens.backend.pytensor import values
+from shapelens.backend.pytensor.own_rewrites import reads_last
 from shapelens.backend.pytensor.rules.table import lower
 from shapelens.backend.pytensor.values import as_array, as_value, check, is_known, shape_of
 
@@ -42,9 +43,14 @@ class Loop:
         self.depths = [-min(taps) for taps in self.taps]
         self.buffers = [as_array(b) for b in (*op.outer_mitsot(inputs), *op.outer_sitsot(inputs))]
         self.sequences = op.outer_seqs(inputs)
-        self.is_traced = [
-            not same(b.shape[0], d) for b, d in zip(self.buffers, self.depths, strict=True)
-        ]
+        outputs = [*op.outer_mitsot_outs(node.outputs), *op.outer_sitsot_outs(node.outputs)]
+        self.is_traced = list(map(self._needs_trace, self.buffers, self.depths, outputs))
+
+    def _needs_trace(self, buffer: Any, depth: int, output: Any) -> bool:
+        if same(buffer.shape[0], depth + 1):  # PyTensor 2 leaves a spare row for the last value
+            users = self.interpreter.users(output)
+            return not (users and all(map(reads_last, users)))
+        return not same(buffer.shape[0], depth)
 
     def run(self) -> list[Any]:
         check(self.limit >= 0, "A loop cannot take {} steps.", self.limit)
