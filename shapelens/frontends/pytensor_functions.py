@@ -105,7 +105,8 @@ def examine(
     if function is None:
         return None
     subject = function.vm.subject
-    subject.name = name or getattr(target, "name", None) or _bound_name(target) or subject.name
+    own = subject.given_name if isinstance(target, Function) else getattr(target, "name", None)
+    subject.name = name or own or _bound_name(target) or subject.name
     if subject.name == "function" and not isinstance(target, Function):
         subject.name = "graph"
     if isinstance(target, Function):

@@ -37,7 +37,7 @@ def run_python(source, **environment):
 
 
 @pytest.mark.parametrize("is_watched", [True, False], ids=["watched", "unwatched"])
-@pytest.mark.parametrize("mode", ["JAX", "FAST_COMPILE", "FAST_RUN"])
+@pytest.mark.parametrize("mode", ["JAX", "FAST_COMPILE", None])
 def test_a_function_of_any_backend_is_fixed_and_shares_its_state(mode, is_watched):
     if not is_watched:
         recording.release("tests")
@@ -147,7 +147,7 @@ def test_a_later_call_that_fails_adds_its_blocker():
 def test_updates_suit_other_backends():
     total = pytensor.shared(np.zeros(3))
     pytensor.function([], [], updates={total: total + 1}, mode=shapelens.mode())()
-    pytensor.function([], [], updates={total: total * 3}, mode="FAST_RUN")()
+    pytensor.function([], [], updates={total: total * 3})()
     assert type(total.get_value(borrow=True)) is np.ndarray
     assert total.get_value().tolist() == [3, 3, 3]
 
