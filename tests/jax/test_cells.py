@@ -271,3 +271,14 @@ def test_plain_jax_leaves_64_bit_types_off():
         assert not jax.config.jax_enable_x64 and "pytensor.link.jax.dispatch" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(script)], check=True)
+
+
+def test_code_under_the_time_magic_is_the_users():
+    with fresh_shell() as shell, capture_output():
+        shell.run_line_magic("load_ext", "shapelens")
+        shell.run_cell(PRELUDE)
+        shell.run_cell(
+            "%%jaxshape --text --fix auto\n%time total = jit(lambda x: x[x > 0].sum())(x)"
+        )
+        shell.run_line_magic("unload_ext", "shapelens")
+        assert shell.user_ns["total"] == 9

@@ -21,6 +21,7 @@ from shapelens.capture.source import Location, Position, is_user_file, position_
 Step = tuple[CodeType, int]  # code, and the offset of the instruction under way
 
 _OWN_FOLDER = os.path.join(os.path.dirname(os.path.dirname(os.path.dirname(__file__))), "")
+_RUN_WITHOUT_A_FILE = ("<string>", "<stdin>", "<timed exec>", "<timed eval>", "<magic-timeit>")
 _JAX_FOLDER = os.path.join(os.path.dirname(jax.__file__), "")
 _NUMPY_FOLDER = os.path.join(os.path.dirname(np.__file__), "")
 _PYTHON_FOLDER = os.path.join(sysconfig.get_path("stdlib"), "")
@@ -55,7 +56,7 @@ def owner_of(code: CodeType) -> Owner:
         return Owner.JAX
     if file.startswith((_OWN_FOLDER, _NUMPY_FOLDER)):
         return Owner.PLUMBING
-    if is_user_file(file, "__main__" if file in ("<string>", "<stdin>") else ""):
+    if is_user_file(file, "__main__" if file in _RUN_WITHOUT_A_FILE else ""):
         return Owner.USER
     is_python = file.startswith(("<", _PYTHON_FOLDER)) and "-packages" not in file
     return Owner.PLUMBING if is_python else Owner.LIBRARY
