@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 from pytensor.compile import Function
 from pytensor.link.jax.linker import JAXLinker
 from pytensor.link.utils import fgraph_to_python
 
-from shapelens.compat.pytensor_storage import Cell, cell_of, updated_inputs
+from shapelens.compat.pytensor_storage import Access, Cell, cell_of, updated_inputs
 
 _FROZEN_BY_PYTHON_ITSELF = 1000  # Python 3.12 starts with a few hundred
 _DEEPEST_PACKING = 6
@@ -23,12 +24,14 @@ class Holder(NamedTuple):
     """A function that holds a cell."""
 
     container: Any
-    needs_numpy: bool
-    may_write_in_place: bool
+    needs_numpy: bool  # in the cell at all times, since it may be called unannounced
+    on_call: Access | None
 
 
 class Census:
     """The functions that are alive. PyTensor keeps no list, so the collector is asked, once."""
+
+    _has_collected = False
 
     def holders_of(self, cell: Cell) -> list[Holder]:
         return self._by_cell.get(id(cell), [])
@@ -41,7 +44,8 @@ class Census:
     def idle_references(self, cell: Cell) -> list[Any]:
         """The objects that refer to the array in `cell`, but through which nothing will write."""
         idle = [holder for holder in self._idle if _count(holder, cell)]
-        if has_other_owner(cell, idle):
+        if not self._has_collected and has_other_owner(cell, idle):
+            self._has_collected = True
             gc.collect()  # older tracebacks are cycles, which only this frees
         return idle
 
@@ -58,10 +62,12 @@ class Census:
     @cached_property
     def _by_cell(self) -> dict[int, list[Holder]]:
         found: dict[int, list[Holder]] = {}
-        for function in gc.get_referrers(*_with_subclasses(Function)):
-            if issubclass(type(function), Function) and hasattr(function, "maker"):
-                for holder in _holders(function):
-                    found.setdefault(id(cell_of(holder.container)), []).append(holder)
+        referrers = gc.get_referrers(*_with_subclasses(Function))
+        functions = [f for f in referrers if issubclass(type(f), Function) and hasattr(f, "maker")]
+        of_eval = _cached_by_eval([f for f in functions if _is_on_host(f) and not f.trust_input])
+        for function in functions:
+            for holder in _holders(function, id(function) in of_eval):
+                found.setdefault(id(cell_of(holder.container)), []).append(holder)
         return found
 
 
@@ -71,14 +77,34 @@ def _with_subclasses(base: Any) -> Iterator[type]:
         yield from _with_subclasses(subclass)
 
 
-def _holders(function: Function) -> Iterator[Holder]:
-    maker = function.maker
-    on_host = not isinstance(maker.linker, JAXLinker)
+def _is_on_host(function: Function) -> bool:
+    return not isinstance(function.maker.linker, JAXLinker)
+
+
+def _cached_by_eval(functions: list[Function]) -> set[int]:
+    """`Variable.eval` keeps its functions for good, in a dict, by their inputs and options."""
+    if not functions:
+        return set()
+    caches = [found for found in gc.get_referrers(*functions) if type(found) is dict]
+    return {
+        id(function)
+        for cache in caches
+        for key, function in list(cache.items())
+        if type(key) is tuple and tuple(map(type, key)) == (tuple, tuple)
+    }
+
+
+def _holders(function: Function, is_of_eval: bool) -> Iterator[Holder]:
+    maker, on_host = function.maker, _is_on_host(function)
     # A borrowed output can be a view of any input.
     lends = any(output.borrow for output in maker.outputs[: _returned(maker)])
     for spec, container in zip(maker.inputs, function.input_storage, strict=True):
-        may_write = spec.update is not None or spec.mutable or lends
-        yield Holder(container, on_host, on_host and bool(may_write))
+        if on_host and (spec.update is not None or spec.mutable or lends):
+            yield Holder(container, True, Access.UPDATE)
+        elif is_of_eval and not function.trust_input:
+            yield Holder(container, False, Access.COPY)
+        else:
+            yield Holder(container, on_host, None)
 
 
 def _returned(maker: Any) -> int:
@@ -118,7 +144,19 @@ def _is_packing(value: Any) -> bool:
 def has_other_owner(cell: Cell, idle: list[Any]) -> bool:
     """Whether more than the cell and the `idle` can reach the memory of the cell's NumPy array."""
     expected = _references([object()]) + sum(_count(holder, cell) for holder in idle)
-    return not cell[0].flags.owndata or _references(cell) > expected
+    return _references(cell) > expected or not _holds_its_memory_alone(cell[0])
+
+
+def _holds_its_memory_alone(holder: Any) -> bool:
+    """An unpickled array, or one from Numba, has a base that nothing else refers to."""
+    while isinstance(holder, np.ndarray | memoryview):
+        link = "base" if isinstance(holder, np.ndarray) else "obj"
+        if getattr(holder, link) is None:
+            return isinstance(holder, np.ndarray) and holder.flags.owndata
+        if sys.getrefcount(getattr(holder, link)) > _references([object()]):
+            return False
+        holder = getattr(holder, link)
+    return type(holder) in (bytes, bytearray) or type(holder).__name__ == "_MemInfo"
 
 
 def _count(holder: Any, cell: Cell) -> int:

@@ -9,27 +9,35 @@ import copy
 import sys
 import weakref
 from enum import Enum, auto
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
-import numpy as np
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.link.basic import Container
 
 Cell = list[Any]
-_WATCHER = "_shapelens_watcher"
+_WATCH = "_shapelens_watch"
 
 
 class Access(Enum):
-    COPY = auto()  # `get_value()`
+    COPY = auto()  # `get_value()`, or a call of a function that only reads
     BORROW = auto()  # the array itself is handed out
     REPLACE = auto()  # `set_value`, or an update that is not in place
     LINK = auto()  # the cell itself is handed out, as to a new function
-    CALL = auto()  # of a function that may update the array in place
+    UPDATE = auto()  # a call of a function that may update the array in place
 
 
 class Watcher(Protocol):
-    def before(self, access: Access) -> None: ...
+    to_host: Any  # a plain function, which must outlive the watcher
+
+    def before(self, access: Access) -> Any:
+        """Returns the value on the host, unless that is about to be replaced."""
+
+
+class _Watch(NamedTuple):
+    watcher: weakref.ref[Watcher]
+    to_host: Any
+    on_call: Access | None
 
 
 def cell_of(container: Any) -> Cell:
@@ -37,14 +45,14 @@ def cell_of(container: Any) -> Cell:
 
 
 def watcher_of(container: Any) -> Any:
-    reference = vars(container).get(_WATCHER)
-    return reference and reference()
+    found = vars(container).get(_WATCH)
+    return found and found.watcher()
 
 
-def watch(container: Any, watcher: Watcher, calls: bool = False) -> None:
+def watch(container: Any, watcher: Watcher, on_call: Access | None = None) -> None:
     """Tell `watcher`, while it lives, of each access. Only this one container is changed."""
-    vars(container)[_WATCHER] = weakref.ref(watcher)
-    container.__class__ = _WatchedCalls if calls else _Watched
+    vars(container)[_WATCH] = _Watch(weakref.ref(watcher), watcher.to_host, on_call)
+    container.__class__ = _WatchedCalls if on_call else _Watched
 
 
 def can_watch(container: Any) -> bool:
@@ -56,22 +64,28 @@ class _Watched(Container):
 
     @property
     def storage(self) -> Cell:
-        access, cell = _access_by(sys._getframe(1)), cell_of(self)
-        if watcher := watcher_of(self):
-            watcher.before(access)
-        elif access is not Access.REPLACE and isinstance(cell[0], jax.Array):
-            cell[0] = np.array(cell[0])
-        return cell
+        access = _access_by(sys._getframe(1))
+        value = self._announce(access)
+        # By the time that a reader looks, another thread may have put a JAX array in the cell.
+        return [value] if access in (Access.COPY, Access.BORROW) else cell_of(self)
 
     @storage.setter
     def storage(self, cell: Cell) -> None:
         plain = self._plain()
         self.__dict__, self.__class__ = vars(plain) | {"storage": cell}, Container
 
+    def _announce(self, access: Access) -> Any:
+        found, cell = self.__dict__[_WATCH], self.__dict__["storage"]
+        if watcher := found.watcher():
+            return watcher.before(access)
+        if access is not Access.REPLACE and isinstance(cell[0], jax.Array):
+            cell[0] = found.to_host(cell[0])
+        return cell[0]
+
     def _plain(self) -> Container:
         plain = object.__new__(Container)
         vars(plain).update(vars(self), storage=self.storage)
-        del vars(plain)[_WATCHER]
+        del vars(plain)[_WATCH]
         return plain
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -91,8 +105,7 @@ class _WatchedCalls(_Watched):
     @provided.setter
     def provided(self, count: int) -> None:
         self.__dict__["provided"] = count
-        if watcher := watcher_of(self):
-            watcher.before(Access.CALL)
+        self._announce(self.__dict__[_WATCH].on_call)
 
 
 def _access_by(frame: Any) -> Access:

@@ -65,7 +65,7 @@ class FunctionSubject:
         self.state: State | None = None
         self.may_upload = bool(options.fixes)  # a diagnosis alone must not copy large arrays
         # Given a call's values, an executable that needs none of what `__call__` does.
-        self.ready: Callable[[Sequence[Any]], Executable | None] = lambda values: None
+        self.ready: Callable[..., Executable | None] = lambda values, has_overhung=False: None
 
     def __call__(self, *values: Any) -> tuple[Any, ...]:
         # PyTensor declares each dtype, whatever JAX's setting is.

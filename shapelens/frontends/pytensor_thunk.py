@@ -8,7 +8,7 @@ import jax
 
 from shapelens.backend import devices
 from shapelens.backend.direct.call import GuardFailed
-from shapelens.backend.pytensor.state import State
+from shapelens.backend.pytensor.state import State, is_random
 from shapelens.compat.jax_calls import is_transformed
 from shapelens.compat.pytensor_storage import updated_inputs
 from shapelens.frontends.pytensor_subject import FunctionSubject
@@ -26,6 +26,9 @@ class Thunk:
         updated = updated_inputs(maker) if maker else []
         device = devices.resolve(options.device)
         self._state = subject.state = State(variables, inputs, updated, device, options.resident)
+        returned = subject.program.fgraph.outputs[: len(outputs) - len(updated)]
+        # Only the subject turns generators into keys and back, unless they stay on the device.
+        self._is_direct = self._state.keeps_generators and not any(map(is_random, returned))
 
     def __call__(self) -> list[Any]:
         subject, state = self.subject, self._state
@@ -37,12 +40,14 @@ class Thunk:
             with jax.enable_x64(True):
                 return self()
         values = state.read()
-        executable = subject.ready(values)
-        if executable is not None and executable.is_plain:
+        executable = subject.ready(values) if self._is_direct else None
+        while executable is not None and executable.is_plain:
             try:
                 return state.run(executable, values)
-            except GuardFailed:
-                pass  # the subject knows what to try next
-        results = list(subject(*values))
+            except GuardFailed as failed:
+                has_overhung = failed.failure.category == "assumption"
+                exact = subject.ready(values, has_overhung=True) if has_overhung else None
+                executable = None if exact is executable else exact
+        results = list(subject(*state.with_generators(values)))
         state.write(results)
         return results

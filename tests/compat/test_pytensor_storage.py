@@ -15,11 +15,14 @@ from shapelens.compat.pytensor_storage import Access, cell_of, watch
 
 
 class Listener:
+    to_host = np.array
+
     def __init__(self):
         self.heard = []
 
     def before(self, access):
         self.heard.append(access)
+        return np.zeros(2)
 
 
 def compiled(variable, **options):
@@ -47,13 +50,13 @@ def test_functions_are_found_and_their_calls_are_heard():
     variable, listener = pytensor.shared(np.zeros(2)), Listener()
     reads, writes = compiled(variable), compiled(variable, updates={variable: variable + 1})
     holders = Census().holders_of(cell_of(variable.container))
-    assert {holder.container: holder.may_write_in_place for holder in holders} == {
-        reads.input_storage[0]: False,
-        writes.input_storage[0]: True,
+    assert {holder.container: holder.on_call for holder in holders} == {
+        reads.input_storage[0]: None,
+        writes.input_storage[0]: Access.UPDATE,
     }
-    watch(writes.input_storage[0], listener, calls=True)
+    watch(writes.input_storage[0], listener, Access.UPDATE)
     writes()
-    assert listener.heard[0] is Access.CALL
+    assert listener.heard[0] is Access.UPDATE
     assert Access.LINK not in listener.heard
 
 

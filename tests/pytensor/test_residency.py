@@ -5,6 +5,7 @@ import gc
 import pickle
 import sys
 import threading
+from unittest import mock
 
 import jax
 import numpy as np
@@ -15,6 +16,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 import shapelens
+from shapelens.backend.pytensor.residency import Resident
 from shapelens.backend.pytensor.state import State
 from shapelens.compat import jax_buffers
 from tests.pytensor.support import diagnosis_of
@@ -349,3 +351,83 @@ def test_any_order_of_uses_agrees_with_numpy():
             assert (table.get_value()[:2].sum() if action == "get" else read(0)) == 8 * expected
 
     agrees()
+
+
+@pytest.mark.parametrize("protocol", [4, 5])
+def test_an_unpickled_table_is_not_taken_for_a_borrowed_one(protocol, uploads):
+    function = reader(pickle.loads(pickle.dumps(pytensor.shared(np.ones((500, 4))), protocol)))
+    uploads.clear()
+    assert function(0) == 8
+    assert not uploads
+
+
+def test_eval_gets_each_update_without_making_them_all_leave_the_device():
+    table = pytensor.shared(ROWS)
+    total = table.sum()
+    total.eval(mode="FAST_COMPILE")
+    add = warmed(adder(table, shapelens.mode()))
+    assert isinstance(add.vm.inputs[0][0], jax.Array)
+    assert total.eval(mode="FAST_COMPILE") == (ROWS + WARM).sum()
+
+
+def test_a_thread_that_only_reads_loses_no_update():
+    table = pytensor.shared(np.zeros((50, 50)))
+    add, done, kinds = warmed(adder(table, shapelens.mode())), threading.Event(), set()
+
+    def monitor():
+        while not done.is_set():
+            kinds.add(type(table.get_value()))
+
+    thread = threading.Thread(target=monitor)
+    thread.start()
+    try:
+        for _ in range(300):
+            add()
+    finally:
+        done.set()
+        thread.join()
+    assert (table.get_value().mean(), kinds) == (WARM + 300, {np.ndarray})
+
+
+def test_an_interrupted_update_leaves_one_value_for_all(monkeypatch):
+    table = pytensor.shared(np.zeros((2, 2)))
+    on_host = pytensor.function([], table.sum(), mode="FAST_COMPILE")
+    function, add = reader(table), warmed(adder(table, shapelens.mode()))
+    with monkeypatch.context() as patch:
+        patch.setattr(Resident, "to_host", mock.Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            add()
+    assert function(0) == on_host() == 4 * WARM
+
+
+def test_a_window_that_overhangs_is_updated_in_place_too():
+    table, first = pytensor.shared(np.zeros((2**15, 4))), pt.lscalar("first")
+    updates = {table: table[first : first + 3].inc(1)}
+    function = pytensor.function([first], [], updates=updates, mode=shapelens.mode(check=False))
+    warmed(warmed(function, 0), 2**15 - 2)
+    old = function.vm.inputs[1][0]
+    function(2**15 - 2)
+    assert old.is_deleted()
+    assert table.get_value()[:, 0].sum() == 3 * WARM + 2 * (WARM + 1)
+
+
+def test_draws_do_not_depend_on_who_looks_at_the_generator():
+    def draws(look):
+        generator = pytensor.shared(np.random.default_rng(1))
+        after, draw = pt.random.normal(rng=generator).owner.outputs
+        function = pytensor.function([], draw, updates={generator: after}, mode=shapelens.mode())
+        values = [float(function()) for _ in range(2 * WARM) if look(generator)]
+        return values, isinstance(function.vm.inputs[0][0], jax.Array)
+
+    unseen, has_stayed = draws(lambda generator: True)
+    assert has_stayed
+    assert len(set(unseen)) == 2 * WARM
+    assert draws(lambda generator: generator.get_value().random())[0] == unseen
+    assert draws(lambda g: pytensor.function([], [g], mode="FAST_COMPILE"))[0] == unseen
+
+
+def test_a_guard_may_read_an_array_of_one_integer():
+    x, starts = pt.vector("x"), pt.lvector("starts")
+    window = x[starts[0] : starts[0] + 3].sum()
+    function = pytensor.function([x, starts], window, mode=shapelens.mode())
+    assert [function(ROWS[0], [start]) for start in (0, 1, 2, 3)] == [3, 6, 5, 3]

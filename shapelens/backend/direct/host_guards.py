@@ -61,7 +61,7 @@ def on_host(part: Part, places: Sequence[int]) -> Callable[[Sequence[Any]], Any]
     writer = _Writer()
     try:
         inputs = [
-            writer.assign(f"int(arguments[{place}])", variable, wraps=True)
+            writer.assign(_reading(place, variable), variable, wraps=True)
             for variable, place in zip(part.inputs, places, strict=True)
         ]
         (status,) = writer.call(part, inputs)
@@ -71,6 +71,10 @@ def on_host(part: Part, places: Sequence[int]) -> Callable[[Sequence[Any]], Any]
     namespace: dict[str, Any] = {"quotient": _quotient}
     exec(compile(source, "<guards>", "exec"), namespace)  # only numbers and names of its own
     return namespace["status"]
+
+
+def _reading(place: int, variable: Any) -> str:
+    return f"int(arguments[{place}]{'.item()' if variable.aval.shape else ''})"
 
 
 class _Writer:

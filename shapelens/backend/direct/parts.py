@@ -45,14 +45,14 @@ class Part:
             with written_at(equation), equation.ctx.manager:
                 operands = list(map(read, equation.invars))
                 results = rebind(equation.primitive, operands, equation.params)
-            if self._reads_window(equation):
+            if self._reads_rows(equation):
                 # Or XLA fuses the read into later steps, and copies the whole array to keep it.
                 results = lax.optimization_barrier(results)
             values.update(zip(equation.outvars, results, strict=True))
         return list(map(read, self.outputs))
 
-    def _reads_window(self, equation: Any) -> bool:
-        is_read = equation.primitive.name in ("dynamic_slice", "slice")
+    def _reads_rows(self, equation: Any) -> bool:
+        is_read = equation.primitive.name in ("dynamic_slice", "gather", "slice")
         return is_read and any(equation.invars[0] is whole for whole in self.overwritten)
 
 

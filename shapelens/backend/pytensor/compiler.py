@@ -19,7 +19,7 @@ from shapelens.backend.pytensor import freezing, transfer
 from shapelens.backend.pytensor.interpreter import Interpreter
 from shapelens.backend.pytensor.needs import Needs
 from shapelens.backend.pytensor.rewriting import Rewriter
-from shapelens.backend.pytensor.values import NodeFailed, as_array, guards_values
+from shapelens.backend.pytensor.values import NodeFailed, guards_values
 from shapelens.backend.staging import Strategy
 from shapelens.capture.origins import position_of_node
 from shapelens.capture.program import Program
@@ -61,7 +61,8 @@ class Compiler:
         self._frozen: dict[Plan, freezing.Frozen] = {}
         self._needs = Needs(Rewriter.for_lens(program.query, bool(survey.sites)))
         self._signature = transfer.signature_for(program.fgraph.inputs)
-        self._usual: freezing.Frozen | None = None  # of the plan that calls start with
+        # Of the plan that calls start with, and of the one that follows an overhang.
+        self._usual: Sequence[freezing.Frozen | None] = (None, None)
         self.cache = ExecutableCache(self._advice)
         self.length_fixes: dict[Position | None, str] = {}  # as each site was first compiled
         self.has_succeeded = self.has_overhung = False
@@ -71,12 +72,14 @@ class Compiler:
         results = self._with_plans(self._first, lambda plan: self._run(plan, values), is_mistake)
         self.has_succeeded = True
         self.has_overhung |= self.plan.exact
-        self._usual = self._frozen.get(self._after_detours(self._first))
+        usual = self._after_detours(self._first)
+        exact = self._after_detours(plans.after_overhang(usual))
+        self._usual = self._frozen.get(usual), self._frozen.get(exact)
         return results
 
-    def ready(self, values: Sequence[Any]) -> Executable | None:
-        """The executable that `run` would try first, if nothing is left to learn from it."""
-        frozen = self._usual
+    def ready(self, values: Sequence[Any], has_overhung: bool = False) -> Executable | None:
+        """The executable that `run` would try, if nothing is left to learn from it."""
+        frozen = self._usual[has_overhung]
         if frozen is None:
             return None
         try:
@@ -162,10 +165,10 @@ class Compiler:
         program, fgraph, needs = self._program, self._fgraph, self._needs
 
         def function(*inputs: Any) -> list[Any]:
-            known = dict(
-                zip((*fgraph.inputs, *frozen.variables), (*inputs, *constants), strict=True)
-            )
-            return [as_array(x) for x in Interpreter(fgraph, known, needs).evaluate(fgraph.outputs)]
+            given = *map(transfer.into_graph, inputs, fgraph.inputs), *constants
+            known = dict(zip((*fgraph.inputs, *frozen.variables), given, strict=True))
+            results = Interpreter(fgraph, known, needs).evaluate(fgraph.outputs)
+            return list(map(transfer.out_of_graph, results))
 
         strategy = Strategy(plan.windows, plan.masked, plan.exact, self._options.bound)
         token = guards_values.set(self._options.guards)

@@ -15,6 +15,7 @@ import jax
 import numpy as np
 
 from shapelens.backend import devices
+from shapelens.backend.pytensor import generators
 from shapelens.compat import jax_buffers
 from shapelens.compat import pytensor_storage as storage
 from shapelens.compat.pytensor_holders import Census, has_other_owner
@@ -22,8 +23,8 @@ from shapelens.compat.pytensor_storage import Access
 
 # A smaller array may well be replaced before every call, and `jit` takes it faster than an upload.
 _UPLOADED_AT_ONCE_BYTES = 2**22
-# Held while a call consumes the memory of shared arrays.
-donation = threading.RLock()
+# Held while a cell or its copies change, and while a call consumes the memory of shared arrays.
+lock = threading.RLock()
 
 
 class Doubt(Enum):
@@ -34,7 +35,12 @@ class Doubt(Enum):
 
 
 class Resident:
-    """All fixed functions share one for each variable. `copies` are of `source`, by device."""
+    """All fixed functions share one for each variable. `copies` are of `source`, by device.
+
+    An interrupt can come between any two statements, so `source` is cleared first and set last.
+    """
+
+    to_host: Any = staticmethod(np.array)
 
     def __init__(self, container: Any) -> None:
         self.cell = storage.cell_of(container)
@@ -50,84 +56,110 @@ class Resident:
 
     @classmethod
     def of(cls, container: Any) -> Resident:
-        with donation:
+        with lock:
             return storage.watcher_of(container) or cls(container)
 
-    def before(self, access: Access) -> None:
-        self.note_thread()
-        if access is not Access.REPLACE:
-            self.fetch()
-        if access is not Access.COPY:
-            self.source, self.copies, self._was_passed = None, {}, False
-        if access is Access.REPLACE:
-            self._idle = []
-        if access is Access.LINK:
-            self.references = 0
+    def before(self, access: Access) -> Any:
+        with lock:
+            self.threads.add(threading.get_ident())
+            value = None if access is Access.REPLACE else self.fetch()
+            if access is not Access.COPY:
+                self.source, self.copies, self._was_passed = None, {}, False
+            if access is Access.REPLACE:
+                self._idle = []
+            elif access is Access.LINK:
+                self.references = 0
+            return value
 
-    def note_thread(self) -> None:
-        if threading.get_ident() not in self.threads:
-            with donation:
-                self.threads.add(threading.get_ident())
-
-    def fetch(self) -> None:
-        """Bring a value that is only on the device back into the cell."""
-        value = self.cell[0]
-        if isinstance(value, jax.Array):
-            self.cell[0] = np.array(value)
-            self.source = self.cell[0] if self.source is value else None
+    def fetch(self) -> Any:
+        """The value on the host. One that is only on the device is brought back into the cell."""
+        with lock:
+            value = self.cell[0]
+            if not isinstance(value, jax.Array):
+                return value
+            self.cell[0] = fetched = self.to_host(value)
+            self.source = fetched if self.source is value else None
+            return fetched
 
     def refresh(self, device: Any, is_trusted: bool, census: Census) -> Any:
         """What to give a compiled function, when no copy is known to be good for it."""
-        if sys.getrefcount(self.cell) != self.references:
-            self._find_functions(census)
-        if self.source is self.cell[0] and device not in self.copies:
-            self.fetch()
-        if isinstance(self.cell[0], jax.Array):  # its own copy, or one from stock JAX mode
-            return devices.moved([self.cell[0]], device)[0]
-        if not isinstance(self.cell[0], np.ndarray):
-            return self.cell[0]
-        if self.source is not self.cell[0] or self.doubt:
-            self._start_over(census)
-        if self.doubt and not is_trusted:
-            return self.cell[0]
-        if self.cell[0].nbytes < _UPLOADED_AT_ONCE_BYTES and not self._was_passed:
-            self._was_passed = True
-            return self.cell[0]
-        if device not in self.copies:
-            self.copies[device] = jax_buffers.upload(self.cell[0], device)
-        self.source = self.cell[0]
-        return self.copies[device]
+        with lock:
+            if sys.getrefcount(self.cell) != self.references:
+                self._find_functions(census)
+            if self.source is self.cell[0] and device not in self.copies:
+                self.fetch()
+            if isinstance(self.cell[0], jax.Array):  # its own copy, or one from stock JAX mode
+                return devices.moved([self.cell[0]], device)[0]
+            return self._from_host(device, is_trusted, census)
 
-    def update(self, result: jax.Array, device: Any) -> None:
-        self.copies, self.doubt, self._idle = {device: result}, None, []
-        self.source = self.cell[0] = np.array(result) if self._has_host_readers else result
-        if self._has_host_writers:
-            self.doubt = Doubt.UPDATED
+    def update(self, result: Any, device: Any) -> None:
+        with lock:
+            value = self.to_host(result) if self._has_host_readers else result
+            self.source = None
+            self.cell[0], self.copies, self._idle = value, {device: result}, []
+            self.doubt = Doubt.UPDATED if self._has_host_writers else None
+            self.source = value
 
     def forget_deleted(self) -> None:
         """After a call that may have consumed a copy, and has given nothing in its place."""
         self.copies = {key: copy for key, copy in self.copies.items() if not copy.is_deleted()}
 
-    def _start_over(self, census: Census) -> None:
-        self.source, self.copies = None, {}
+    def _from_host(self, device: Any, is_trusted: bool, census: Census) -> Any:
+        if not isinstance(self.cell[0], np.ndarray):
+            return self.cell[0]
+        identity = id(self.cell[0])  # a reference would count as a borrower's
+        is_new = self.cell[0].nbytes < _UPLOADED_AT_ONCE_BYTES and not self._was_passed
+        if self.source is not self.cell[0] or self.doubt:
+            self.source, self.copies = None, {}
+            self.doubt = Doubt.UPDATED if self._has_host_writers else None
+            if not self.doubt and not is_new and self._is_borrowed(census, not is_trusted):
+                self.doubt = Doubt.BORROWED
+        array, self._was_passed = self.cell[0], True
+        # Another thread may be in the middle of `set_value`.
+        if is_new or (self.doubt and not is_trusted) or id(array) != identity:
+            return array
+        if device not in self.copies:
+            self.copies[device] = jax_buffers.upload(array, device)
+        self.source = array
+        return self.copies[device]
+
+    def _is_borrowed(self, census: Census, is_worth_a_search: bool) -> bool:
         jax_buffers.release_arguments()
-        if self._has_host_writers:
-            self.doubt = Doubt.UPDATED
-            return
-        if self._idle is None and has_other_owner(self.cell, []):
+        if self._idle is None and is_worth_a_search and has_other_owner(self.cell, []):
             self._idle = census.idle_references(self.cell)
-        self.doubt = Doubt.BORROWED if has_other_owner(self.cell, self._idle or []) else None
+        return has_other_owner(self.cell, self._idle or [])
 
     def _find_functions(self, census: Census) -> None:
         holders = census.holders_of(self.cell)
-        is_blind = not census.is_complete or not all(
-            storage.can_watch(holder.container) for holder in holders
-        )
-        for holder in holders:
-            if storage.can_watch(holder.container):
-                storage.watch(holder.container, self, calls=holder.may_write_in_place)
+        watchable = [holder for holder in holders if storage.can_watch(holder.container)]
+        is_blind = not census.is_complete or len(watchable) < len(holders)
+        for holder in watchable:
+            storage.watch(holder.container, self, holder.on_call)
         self._has_host_readers = is_blind or any(holder.needs_numpy for holder in holders)
-        self._has_host_writers = is_blind or any(holder.may_write_in_place for holder in holders)
+        self._has_host_writers = is_blind or any(h.on_call is Access.UPDATE for h in holders)
         if self._has_host_writers and not self.doubt:
             self.source = None
         self._idle, self.references = None, sys.getrefcount(self.cell)
+
+
+class ResidentKey(Resident):
+    """A random generator. It is kept on the device only while nobody has asked for it."""
+
+    to_host = staticmethod(generators.generator_of)
+
+    def fetch(self) -> Any:
+        with lock:
+            self.source = None
+            return super().fetch()
+
+    def update(self, result: Any, device: Any) -> None:
+        with lock:
+            is_key = isinstance(result, jax.Array)
+            stays = is_key and not self._has_host_readers
+            self.source = None
+            self.cell[0] = self.to_host(result) if is_key and not stays else result
+            if stays:
+                self.copies, self.source = {device: result}, result
+
+    def _from_host(self, device: Any, is_trusted: bool, census: Census) -> Any:
+        return generators.key_of(self.cell[0])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import sys
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 from weakref import WeakSet
@@ -12,10 +13,11 @@ from weakref import WeakSet
 import jax
 import numpy as np
 from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type import DenseTensorType
 
 from shapelens.backend.executable import Executable
-from shapelens.backend.pytensor.residency import Doubt, Resident, donation
+from shapelens.backend.pytensor.residency import Doubt, Resident, ResidentKey, lock
 from shapelens.compat import pytensor_storage as storage
 from shapelens.compat.pytensor_holders import Census
 
@@ -39,6 +41,14 @@ class State:
         self._variables, self._cells = variables, cells
         self._updates = list(enumerate(updated, -len(updated)))  # a result's place, and an input's
         self._device, self._is_trusted = device, is_trusted
+        counts = Counter(map(id, cells))
+        self._staying = [
+            place
+            for place, cell in enumerate(cells)
+            if counts[id(cell)] == 1 and _can_reside(variables[place], cell)
+        ]
+        self._generators = [place for place, v in enumerate(variables) if is_random(v)]
+        self.keeps_generators = set(self._generators).issubset(self._staying)
         self._residents: dict[int, Resident] = {}
         self._thread: int | None = None
         self._donors: WeakSet[Executable] = WeakSet()
@@ -67,6 +77,12 @@ class State:
             values[place] = copy
         return values
 
+    def with_generators(self, values: list[Any]) -> list[Any]:
+        """`values`, with a generator in place of each key that `read` has given."""
+        for place in self._residents.keys() & self._generators:
+            values[place] = self._residents[place].fetch()
+        return values
+
     def write(self, results: Sequence[Any], to_host: bool = False) -> None:
         for number, place in self._updates:
             result = results[number]
@@ -82,7 +98,7 @@ class State:
         if not self._updates:
             return executable.direct(values)
         if places := executable.donatable:
-            with donation:
+            with lock:
                 if all(self._owns(place, values[place]) for place in places):
                     return self._run_donating(executable, values)
         results = executable.direct(values)
@@ -122,26 +138,27 @@ class State:
         return box[0]
 
     def _settle_in(self) -> None:
-        if self._thread is None:
-            pairs = enumerate(zip(self._variables, self._cells, strict=True))
-            shared = {place: pair[0].container for place, pair in pairs if _can_reside(*pair)}
-            ids = [id(cell) for cell in self._cells]
-            self._residents = {
-                place: Resident.of(container)
-                for place, container in shared.items()
-                if ids.count(ids[place]) == 1
-            }
-        for resident in self._residents.values():
-            resident.note_thread()
+        with lock:
+            for place in self._staying:
+                variable = self._variables[place]
+                kind = ResidentKey if is_random(variable) else Resident
+                self._residents[place] = resident = kind.of(variable.container)
+                resident.threads.add(threading.get_ident())
         self._thread = threading.get_ident()
+
+
+def is_random(variable: Any) -> bool:
+    return isinstance(variable.type, RandomType)
 
 
 def _can_reside(variable: Any, cell: storage.Cell) -> bool:
     """Integer scalars stay on the host, where guards and frozen sizes read them."""
+    is_array = isinstance(variable.type, DenseTensorType) and (
+        variable.ndim > 0 or np.dtype(variable.dtype).kind not in "biu"
+    )
     return (
         isinstance(variable, SharedVariable)
-        and isinstance(variable.type, DenseTensorType)
-        and (variable.ndim > 0 or np.dtype(variable.dtype).kind not in "biu")
+        and (is_array or is_random(variable))
         and storage.can_watch(variable.container)
         and storage.cell_of(variable.container) is cell
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -10,9 +9,11 @@ from typing import Any
 import jax
 import numpy as np
 import scipy.sparse
+from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.type import DenseTensorType
 
-from shapelens.backend.pytensor.values import Sparse
+from shapelens.backend.pytensor import generators
+from shapelens.backend.pytensor.values import Sparse, as_array
 from shapelens.compat import pytensor_stock as stock
 
 _LARGEST_SKETCHED = 8
@@ -21,15 +22,22 @@ _shape = operator.attrgetter("shape")
 
 def to_jax(value: Any) -> Any:
     if isinstance(value, np.random.Generator):
-        # The key is a function of the state, which stays as it is unless the function updates it.
-        digest = hashlib.blake2b(repr(value.bit_generator.state).encode(), digest_size=8).digest()
-        return {stock.KEY: np.frombuffer(digest, np.uint32)}
+        return generators.key_of(value)
     return Sparse.of(value) if isinstance(value, scipy.sparse.spmatrix) else value
 
 
+def into_graph(argument: Any, variable: Any) -> Any:
+    """Inside a graph a key is wrapped, as stock JAX mode's rules expect."""
+    return {stock.KEY: argument} if isinstance(variable.type, RandomType) else argument
+
+
+def out_of_graph(value: Any) -> Any:
+    return value[stock.KEY] if isinstance(value, dict) else as_array(value)
+
+
 def from_jax(value: Any, variable: Any) -> Any:
-    if isinstance(value, dict):
-        return np.random.default_rng(np.asarray(value[stock.KEY]))
+    if isinstance(variable.type, RandomType):
+        return generators.generator_of(value)
     if isinstance(value, Sparse):
         entries = np.array(value.data), (np.array(value.rows), np.array(value.columns))
         return scipy.sparse.coo_matrix(entries, value.shape).asformat(variable.type.format)
@@ -42,14 +50,20 @@ def signature(values: Sequence[Any]) -> Hashable:
 
 def signature_for(variables: Sequence[Any]) -> Callable[[Sequence[Any]], Hashable]:
     """`signature`, or what does its job faster for the values of these variables."""
-    return _shapes if all(isinstance(v.type, DenseTensorType) for v in variables) else signature
+    is_dense = all(isinstance(v.type, DenseTensorType | RandomType) for v in variables)
+    return _shapes if is_dense else signature
 
 
 def _shapes(values: Sequence[Any]) -> Hashable:
     try:
         return tuple(map(_shape, values))
-    except AttributeError:  # a function that trusts its input passes Python's numbers on
-        return signature(values)
+    except AttributeError:  # a generator, or a number given to a function that trusts its input
+        return tuple(
+            generators.KEY_SHAPE
+            if isinstance(x, np.random.Generator)
+            else getattr(x, "shape", None)
+            for x in values
+        )
 
 
 def sketch(value: Any) -> Any:
