@@ -37,7 +37,8 @@ def with_choice(command: Command, fixes: tuple[str, ...], device: str) -> Comman
 
 def _next_step(diagnoses: Sequence[Diagnosis], command: Command, typed: Command) -> NextStep | None:
     if any(map(wording.is_blocked, diagnoses)):
-        for choice in choices(diagnoses)[:1]:
+        can_run = all(b.offers or b.mended_by for d in diagnoses for b in d.blockers)
+        for choice in choices(diagnoses)[:1] if can_run else ():
             if choice.fixes != command.options.fixes:
                 mended = with_choice(command, choice.fixes, command.options.device)
                 return NextStep("To run it fixed, change the magic's line to", str(mended))

@@ -187,3 +187,13 @@ print(*{"anywidget", "graphviz", "jax", "pytensor"} & set(sys.modules))
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert done.stdout.split() == []
+
+
+def test_no_fix_is_suggested_while_a_mistake_remains(run):
+    cell = """%%jaxshape --fix auto --text
+import jax, numpy as np
+rows = jax.jit(lambda x, i: x[i : i + 4].reshape(2, 2))
+rows(np.arange(6.0), 0), rows(np.arange(6.0), 4)"""
+    text = run(cell).outputs[0]["text/plain"]
+    assert "SL301" in text
+    assert "To run it fixed" not in text
