@@ -42,6 +42,8 @@ STOCK_ONLY_REWRITES = (
 )
 # These turn consecutive constant indices into a slice, which hides one that is out of range.
 LENIENT_REWRITES = ("local_adv_idx_to_slice", "extract_diag_lift_pass")
+# This asserts that an axis has its full length, although it may have length 1 and broadcast.
+STRICT_REWRITES = ("local_merge_alloc",)
 # These restate run-time lengths as chains of switches, or move a window's two ends apart, after
 # which no bound or fixed length can be proved.
 OBSCURING_REWRITES = (

@@ -164,6 +164,45 @@ def test_group_codes_from_one_are_never_sampled(codes):
     assert [blamed(blocker) for blocker in only_diagnosis().blockers] == ["effect[farm]"]
 
 
+def test_draws_that_do_not_follow_their_data_are_explained():
+    with pm.Model() as model:
+        x = pm.Data("x", np.ones(8))
+        y = pm.Normal("y", pm.Normal("slope") * x, observed=np.ones(8))
+    model.set_data("x", np.ones(3))
+    with pytest.raises(shapelens.BlockedError), shapelens.fixing(), model:
+        pm.draw(y, mode="JAX")
+    assert "`x.shape[0]`" in only_diagnosis().blockers[0].detail
+
+
+def test_truncated_normal_draws_are_right_far_into_the_tails():
+    ends = np.array([[-1, 2], [0, np.inf], [-np.inf, -9], [45, np.inf], [12, 12.1]])
+    mean, scale = 0.5, 2.0
+    lower, upper = mean + scale * ends.T
+    variable = pm.TruncatedNormal.dist(mean, scale, lower=lower, upper=upper, size=(3000, 5))
+    draws = pm.draw(variable, random_seed=0, mode=shapelens.mode())
+    for column, (low, high) in zip(np.asarray(draws).T, ends, strict=True):
+        assert stats.kstest(column, stats.truncnorm(low, high, mean, scale).cdf).pvalue > 1e-3
+
+
+def test_uniform_parameter_bounds_the_length_that_it_decides():
+    with pm.Model() as model:
+        count = pt.floor(pm.Uniform("lag", 0, 4)).astype("int64")
+        pm.Potential("harmonics", pt.cos(pt.arange(count)).sum())
+    ours, theirs = (
+        model.compile_logp(mode=mode) for mode in (shapelens.mode("masked"), "FAST_COMPILE")
+    )
+    for lag in (-3.0, 0.1, 5.0, 30.0):
+        assert ours({"lag_interval__": lag}) == pytest.approx(theirs({"lag_interval__": lag}))
+
+
+def test_full_rank_fit_of_a_variable_with_dims():
+    with shapelens.fixing(), pm.Model(coords={"term": ["a", "b"]}):
+        slopes = pm.Normal("slopes", dims="term")
+        pm.Normal("y", np.arange(8.0).reshape(4, 2) @ slopes, observed=np.ones(4))
+        fit = pm.fit(3, "fullrank_advi", progressbar=False, compile_kwargs={"mode": "JAX"})
+    assert np.isfinite(fit.hist).all()
+
+
 def test_find_map():
     with shapelens.fixing(), pytensor.config.change_flags(mode="JAX"):
         found = pm.find_MAP(model=threshold_model(), progressbar=False)

@@ -8,6 +8,7 @@ from itertools import permutations
 from shapelens.analysis.findings import Cause, ModelVariable
 from shapelens.analysis.graph import Node
 from shapelens.analysis.pymc.atlas import Atlas
+from shapelens.analysis.pytensor.mistakes import PRODUCTS
 
 
 def explain_mismatch(
@@ -18,7 +19,8 @@ def explain_mismatch(
         named = {cause.name for cause in causes}
         causes = (*causes, *(cause for cause in _sizes(owner, atlas) if cause.name not in named))
     operands = [(c.name, atlas.graph.nodes[c.node]) for c in causes if c.node is not None]
-    return causes, _not_resized(owner, node, operands, atlas) or _not_indexed(operands)
+    hint = _not_resized(owner, node, operands, atlas)
+    return causes, hint or ("" if node.label in PRODUCTS else _not_indexed(operands))
 
 
 def _sizes(owner: ModelVariable, atlas: Atlas) -> Iterator[Cause]:
@@ -40,10 +42,15 @@ def _not_resized(
         for name in data.difference(responses)
         if atlas.variables[name].node in atlas.ancestors([node.id])
     ]
-    if not responses or not predictors:
-        return ""
     listed = ", ".join(f"`{name}`" for name in sorted(predictors))
-    return f"If `set_data` resized {listed}, it must resize `{responses[0]}` too."
+    if predictors and responses:
+        return f"If `set_data` resized {listed}, it must resize `{responses[0]}` too."
+    if predictors and node.id == owner.node and not any(atlas.containers_sizing(owner)):
+        return (
+            f"If `set_data` resized {listed}, then `{owner.name}` must follow: give it dims, "
+            f"or a shape such as `{min(predictors)}.shape[0]`."
+        )
+    return ""
 
 
 def _not_indexed(operands: list[tuple[str, Node]]) -> str:

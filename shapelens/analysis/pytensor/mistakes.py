@@ -14,6 +14,7 @@ from shapelens.analysis.sites import node_name
 from shapelens.capture.source import Position
 
 Operand = tuple[str, tuple[int, ...]]  # a name, and a shape
+PRODUCTS = ("Dot", "Matmul")
 
 
 def explain_mistake(blocker: Blocker, survey: Survey, position: Position | None) -> Blocker:
@@ -31,8 +32,8 @@ def explain_mistake(blocker: Blocker, survey: Survey, position: Position | None)
     if blocker.code == kinds.BAD_INDEX.code:
         hint = _index_hint(blocker.detail)
     else:
-        known = [(node_name(graph, a.id), shape) for a in arrays if (shape := _shape(a))]
-        hint = _shape_hint(culprit.label in ("Dot", "Matmul"), known)
+        known = [(_name(graph, a), shape) for a in arrays if (shape := _shape(a))]
+        hint = _shape_hint(culprit.label in PRODUCTS, known)
     causes = (
         Cause(node_name(graph, a.id), f"has shape {_shape_text(a)}", a.location, a.id)
         for a in arrays
@@ -52,6 +53,17 @@ def _arrays(graph: Graph, node: Node) -> list[Node]:
     arrays = [graph.nodes[index] for index in node.inputs if graph.nodes[index].axes]
     sizes = ("MakeVector", "Shape") if node.label.startswith("draw") else ()
     return [array for array in arrays if array.label not in sizes]
+
+
+def _name(graph: Graph, node: Node) -> str:
+    """Its own, or that of the one array which gives it its shape, as `w` does to `log(w)`."""
+    source = node
+    while not source.name:
+        arrays = [a for a in _arrays(graph, source) if _shape(a) == _shape(node) is not None]
+        if len(arrays) != 1:
+            return node_name(graph, node.id)
+        [source] = arrays
+    return source.name
 
 
 def _shape(node: Node) -> tuple[int, ...] | None:
@@ -100,4 +112,5 @@ def _index_hint(detail: str) -> str:
     """From the two numbers in ShapeLens's own message: the index and the length."""
     numbers = re.findall(r"-?\d+", detail)
     is_one_past = len(numbers) == 2 and numbers[0] == numbers[1] != "0"
-    return "If these indices count from 1, subtract 1." if is_one_past else ""
+    advice = "If these indices count from 1, subtract 1. If they count from 0, one is too large."
+    return advice if is_one_past else ""

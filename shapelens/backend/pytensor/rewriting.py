@@ -27,6 +27,7 @@ class Rewriter:
     @classmethod
     def for_lens(cls, query: RewriteDatabaseQuery, has_run_time_lengths: bool) -> Rewriter:
         query = query.excluding("fusion", *pipeline.STOCK_ONLY_REWRITES, *pipeline.LENIENT_REWRITES)
+        query = query.excluding(*pipeline.STRICT_REWRITES)
         if has_run_time_lengths:
             query = query.excluding(*pipeline.OBSCURING_REWRITES)
         first = in2out(own.last_step, own.solve_from_lower)

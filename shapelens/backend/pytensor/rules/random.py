@@ -11,6 +11,7 @@ from pytensor.tensor.random.op import RandomVariable
 
 from shapelens.backend.masked.length import same
 from shapelens.backend.pytensor import values
+from shapelens.backend.pytensor.rules.samplers import SAMPLERS
 from shapelens.backend.pytensor.rules.table import rule
 from shapelens.backend.pytensor.values import as_array, shape_of
 from shapelens.compat import pytensor_stock as stock
@@ -37,7 +38,8 @@ def _draw(op: Any, node: Any, state: Any, size: Any, *parameters: Any) -> Any:
     if isinstance(op, CategoricalRV):
         draws = jax.random.categorical(key, jnp.log(arrays[0]), shape=shape)
     else:
-        draws = stock.stock_sampler(node)(key, shape, node.outputs[1].dtype, *arrays)
+        sampler = SAMPLERS.get(type(op).__name__) or stock.stock_sampler(node)
+        draws = sampler(key, shape, node.outputs[1].dtype, *arrays)
     return [{stock.KEY: next_key}, draws]
 
 

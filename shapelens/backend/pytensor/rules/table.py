@@ -11,6 +11,7 @@ from pytensor.scalar.basic import ScalarOp
 from pytensor.tensor.elemwise import Elemwise
 from pytensor.tensor.random.op import RandomVariable
 
+from shapelens.backend.pytensor.rules.samplers import SAMPLERS
 from shapelens.backend.pytensor.rules.scalars import SCALAR_FUNCTIONS
 from shapelens.backend.pytensor.values import as_array, is_known
 from shapelens.compat import pytensor_stock as stock
@@ -43,7 +44,7 @@ def has_own_rule(op: Any) -> bool:
     """Whether ShapeLens runs `op` without the help of a stock JAX version."""
     core = getattr(op, "core_op", op)
     if isinstance(core, Elemwise | ScalarOp | RandomVariable):
-        return type(getattr(core, "scalar_op", core)).__name__ in SCALAR_FUNCTIONS
+        return type(getattr(core, "scalar_op", core)).__name__ in SCALAR_FUNCTIONS | SAMPLERS
     return lower.dispatch(type(core)) is not lower.dispatch(object)
 
 
