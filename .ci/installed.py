@@ -1,6 +1,7 @@
 """Check that an installed ShapeLens draws and fixes. Run it outside the checkout."""
 
 import shutil
+import subprocess
 import sys
 
 from IPython.core.interactiveshell import InteractiveShell
@@ -27,4 +28,5 @@ with capture_output() as shown:
 assert shell.user_ns["rows"] == [60, 61, 62]
 assert [(blocker.code, blocker.line) for blocker in report.blockers] == [("SL102", 5)]
 assert any("image/svg+xml" in str(output.data) for output in shown.outputs)
+assert subprocess.run(["shapelens", "doctor"], stdout=subprocess.DEVNULL).returncode == 0
 print("The installed package draws and fixes.")
