@@ -23,6 +23,7 @@ WORKS = {
         run_time_lengths.masked_mean_in_jax,
         run_time_lengths.masked_mean_in_pytensor,
         run_time_lengths.many_lengths,
+        run_time_lengths.many_lengths_unchecked,
         overhead.small_model,
         overhead.large_model,
         overhead.tiny_graph,
@@ -34,7 +35,6 @@ WORKS = {
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--device", choices=("cpu", "gpu"), default="cpu")
-    parser.add_argument("--rounds", type=int, default=15, help="of timing (default: 15)")
     parser.add_argument(
         "--only", nargs="+", choices=WORKS, metavar="WORK", help="print these, and write nothing"
     )
@@ -50,7 +50,7 @@ def main() -> None:
     results = []
     for name in options.only or WORKS:
         print(f"{name}…", file=sys.stderr)
-        results.append(measure(WORKS[name](), options.rounds))
+        results.append(measure(WORKS[name]()))
         gc.collect()
     if options.only:
         print(publish.table(results))

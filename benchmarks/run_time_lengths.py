@@ -99,7 +99,15 @@ def masked_mean_in_pytensor() -> Work:
 
 
 def many_lengths() -> Work:
-    """Each call makes a new function, so compiling it, and ShapeLens's check, are timed too."""
+    return _many_lengths("`logsumexp(x[:n])` for 100 `n`, with compilation", check=True)
+
+
+def many_lengths_unchecked() -> Work:
+    return _many_lengths("The same with `check=False`", check=False)
+
+
+def _many_lengths(title: str, check: bool) -> Work:
+    """Each call makes a new function, and finds JAX's caches empty."""
     data = np.random.default_rng(0).normal(size=LENGTHS[-1])
 
     def from_scratch(jit: Callable[[Any], Any], body: Callable[[Any, Any], Any]) -> Contender:
@@ -117,10 +125,9 @@ def many_lengths() -> Work:
         return jax.nn.logsumexp(x, where=jnp.arange(len(x)) < n)
 
     contenders = {
-        LENS: from_scratch(shapelens.jit, sliced),
+        LENS: from_scratch(shapelens.jit(check=check), sliced),
         STATIC: from_scratch(lambda function: jax.jit(function, static_argnums=1), sliced),
         BY_HAND: from_scratch(jax.jit, masked),
     }
     expected = [[scipy.special.logsumexp(data[:n]) for n in LENGTHS]]
-    title = "`logsumexp(x[:n])` for 100 `n`, with compilation"
-    return Work(title, STATIC, 1 / 30, contenders, lambda call: expected, checked_calls=1)
+    return Work(title, STATIC, 1 / 30, contenders, lambda call: expected, checked_calls=1, rounds=3)

@@ -17,7 +17,7 @@ STOCK = "Stock JAX mode"
 STATIC = "static_argnums"
 DEFAULT = "Default backend"
 PEERS = (BY_HAND, STOCK, STATIC, DEFAULT)
-_BATCH_SECONDS = 0.03
+_WARM_UP_SECONDS, _BATCH_SECONDS = 0.15, 0.1
 
 # Does the work for the numbered call, and returns a list of arrays.
 Contender = Callable[[int], Sequence[Any]]
@@ -33,6 +33,7 @@ class Work:
     contenders: dict[str, Contender]
     expected: Contender  # with NumPy alone; it too is called with 0, 1, 2 and so on
     checked_calls: int = 5
+    rounds: int = 15
 
 
 @dataclass(frozen=True)
@@ -54,26 +55,28 @@ def check(work: Work) -> None:
                 )
 
 
-def measure(work: Work, rounds: int) -> Result:
+def measure(work: Work) -> Result:
     """Medians over rounds. The ratio is taken within each round, so drift in speed cancels."""
     check(work)
-    sizes = {
-        name: max(1, round(_BATCH_SECONDS / _seconds_per_call(contender, 1)))
-        for name, contender in work.contenders.items()
-    }
+    order, random = list(work.contenders), np.random.default_rng(0)
     laps = [
-        {name: _seconds_per_call(work.contenders[name], size) for name, size in sizes.items()}
-        for _ in range(rounds)
+        {name: _seconds_per_call(work.contenders[name]) for name in random.permutation(order)}
+        for _ in range(work.rounds)
     ]
-    seconds = {name: statistics.median(lap[name] for lap in laps) for name in sizes}
+    seconds = {name: statistics.median(lap[name] for lap in laps) for name in order}
     ratio = statistics.median(lap[LENS] / lap[work.baseline] for lap in laps)
     return Result(work.title, work.baseline, work.target, seconds, ratio)
 
 
-def _seconds_per_call(contender: Contender, calls: int) -> float:
-    started = time.perf_counter()
-    for call in range(calls):
-        first = contender(call)[0]
-        if isinstance(first, jax.Array):
-            first.block_until_ready()
-    return (time.perf_counter() - started) / calls
+def _seconds_per_call(contender: Contender) -> float:
+    """After a warm-up, in which the threads that another contender left spinning go to sleep."""
+    for least in (_WARM_UP_SECONDS, _BATCH_SECONDS):
+        calls, started = 0, time.perf_counter()
+        while (seconds := time.perf_counter() - started) < least:
+            first = contender(calls)[0]
+            if isinstance(first, jax.Array):
+                first.block_until_ready()
+            calls += 1
+        if calls == 1:  # one call is long enough by itself
+            break
+    return seconds / calls

@@ -6,7 +6,6 @@ import time
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -56,7 +55,6 @@ class Executable:
         self.run_seconds = 0.0
         self.device_name = ""
         self.timed_calls = 0
-        self._compiling: Future[Any] | None = None
         self.is_trusted = False  # whether its caller has nothing more to learn from a call
         self._shapes = jax.eval_shape(lambda *values: values, *arguments)
         self._device, self._steady, self._updates = device, steady, updates or {}
@@ -88,40 +86,22 @@ class Executable:
         """The results at their true lengths. Raises `GuardFailed` rather than give wrong ones."""
         leaves = devices.moved(jax.tree.leaves(arguments), self._device)
         if not self.device_name:
-            compiling, self._compiling = self._compiling, None
-            self._refuse_large_padding(compiling.result() if compiling else self._lower(leaves)())
+            started = time.perf_counter()
+            self._refuse_large_padding(self.direct.lower(leaves).compile())
+            self.compile_seconds += time.perf_counter() - started
         started = time.perf_counter()
-        results = jax.block_until_ready(self.direct(leaves))
+        results = jax.block_until_ready(self.direct.run(leaves))
         self.run_seconds = time.perf_counter() - started
         self.timed_calls += 1
         self.device_name = self.device_name or devices.name_of(results)
         return self._trimmed(results)
 
-    def start_compiling(self, *arguments: Any) -> None:
-        """Let XLA compile for the first call on another thread, while this one does other work."""
-        if not self.device_name and self._compiling is None:
-            finish = self._lower(devices.moved(jax.tree.leaves(arguments), self._device))
-            pool = ThreadPoolExecutor(1, "shapelens-compile")
-            self._compiling = pool.submit(finish)
-            pool.shutdown(wait=False)
-
-    def _lower(self, leaves: Sequence[Any]) -> Callable[[], Any]:
-        """Returns what compiles the result."""
-        started = time.perf_counter()
-        lowered = self.direct.lower(leaves)
-
-        def finish() -> Any:
-            compiled = lowered.compile()
-            self.compile_seconds += time.perf_counter() - started
-            return compiled
-
-        return finish
-
     def again(self, arguments: Sequence[Any]) -> list[Any]:
         """A call that is not timed, and so need not wait for its results."""
         if self.is_plain:
-            return self.direct(devices.moved(arguments, self._device))
-        return self._trimmed(self.direct(devices.moved(jax.tree.leaves(arguments), self._device)))
+            return self.direct.run(devices.moved(arguments, self._device))
+        leaves = devices.moved(jax.tree.leaves(arguments), self._device)
+        return self._trimmed(self.direct.run(leaves))
 
     def trust_once_timed(self) -> None:
         self.is_trusted = self.timed_calls >= _TIMED_CALLS

@@ -12,40 +12,41 @@ import numpy as np
 _MOST_COMPARED_BYTES = 4096
 
 
-class Remembered:
-    """`function` takes the arguments at `places`, out of all those that this is called with.
+def remembered(
+    function: Callable[..., Any], places: Sequence[int]
+) -> Callable[[Sequence[Any]], Any]:
+    """`function` takes the arguments at `places`, out of all those that the result is called with.
 
     JAX arrays never change, so identity tells. Small NumPy arrays are compared by value.
     """
+    last: tuple[list[Any], list[Any], Any] | None = None
 
-    def __init__(self, function: Callable[..., Any], places: Sequence[int]) -> None:
-        self._function, self._places = function, places
-        self._last: tuple[list[tuple[int, Any, Any]], Any] | None = None
-
-    def __call__(self, arguments: Sequence[Any]) -> Any:
-        if last := self._last:
-            for place, reference, contents in last[0]:
-                value = arguments[place]
-                if reference is not None:
-                    if reference() is not value:
-                        break
-                elif _contents(value) != contents:
+    def call(arguments: Sequence[Any]) -> Any:
+        nonlocal last
+        if known := last:
+            for place, reference in known[0]:
+                if reference() is not arguments[place]:
                     break
             else:
-                return last[1]
-        self._last = last = None
-        result = self._function(*[arguments[place] for place in self._places])
-        self._last = [_mark(place, arguments[place]) for place in self._places], result
+                for place, shape, contents in known[1]:
+                    value = arguments[place]
+                    is_alike = type(value) is np.ndarray and value.shape == shape
+                    if not is_alike or value.tobytes() != contents:
+                        break
+                else:
+                    return known[2]
+        last = known = None
+        result = function(*[arguments[place] for place in places])
+        on_device = [p for p in places if isinstance(arguments[p], jax.Array)]
+        small = [p for p in places if _is_small(arguments[p])]
+        if len(on_device) + len(small) == len(places):
+            references = [(p, weakref.ref(arguments[p])) for p in on_device]
+            copies = [(p, arguments[p].shape, arguments[p].tobytes()) for p in small]
+            last = references, copies, result
         return result
 
-
-def _mark(place: int, value: Any) -> tuple[int, Any, Any]:
-    if isinstance(value, jax.Array):
-        return place, weakref.ref(value), None
-    return place, None, _contents(value)
+    return call
 
 
-def _contents(value: Any) -> Any:
-    if type(value) is np.ndarray and value.nbytes <= _MOST_COMPARED_BYTES:
-        return value.shape, value.tobytes()
-    return object()  # which nothing else equals
+def _is_small(value: Any) -> bool:
+    return type(value) is np.ndarray and value.nbytes <= _MOST_COMPARED_BYTES

@@ -107,6 +107,9 @@ def _heard_by(new: Listener | None) -> Iterator[None]:
         _listener.reset(token)
 
 
+is_untransformed = core.trace_state_clean  # for where one more Python call is too many
+
+
 def is_transformed() -> bool:
     """Whether the running code is under a `jit`, `grad` or `vmap`."""
     return not core.trace_state_clean()

@@ -83,13 +83,13 @@ class LensLinker(JAXLinker):
         storage_map: Any,
     ) -> Any:
         from shapelens.frontends.pytensor_subject import FunctionSubject
-        from shapelens.frontends.pytensor_thunk import Thunk
+        from shapelens.frontends.pytensor_thunk import thunk_for
 
         maker = calling_maker()
         subject = FunctionSubject(program_of(self.fgraph), maker, self.options)
         if notify := listener.get():
             notify(subject)
-        return [Thunk(subject, maker, input_storage, output_storage)], order[-1:], subject
+        return [thunk_for(subject, maker, input_storage, output_storage)], order[-1:], subject
 
 
 def program_of(fgraph: Any) -> Program:

@@ -15,7 +15,7 @@ from shapelens.backend.direct import host_guards
 from shapelens.backend.direct.parts import Part
 from shapelens.backend.direct.steady import worth_keeping
 from shapelens.backend.guards import Failure, not_recording
-from shapelens.backend.remembered import Remembered
+from shapelens.backend.remembered import remembered
 from shapelens.backend.staging import Staged
 from shapelens.compat.jax_jaxprs import body_of
 
@@ -47,7 +47,7 @@ class DirectCall:
         self._has_late_status = bool(on_device and not is_steady)
         outputs = body.outputs if self._has_late_status else self._results
         whole = Part.of(body, outputs, effects=True)
-        kept = worth_keeping(whole, [body.inputs[place] for place in steady])
+        kept = worth_keeping(whole, [body.inputs[place] for place in steady], bool(is_steady))
         main = Part.of(body, outputs, dict.fromkeys(kept), effects=True)
         kept = [variable for variable in main.inputs if variable not in self._places]
         self._prelude = self._prelude_for(kept, bool(is_steady))
@@ -59,7 +59,7 @@ class DirectCall:
         kept = self._prelude(arguments) if self._prelude else ()
         return self._jitted.lower(*_operands(arguments, self._read)[0], *kept)
 
-    def __call__(self, arguments: Sequence[Any]) -> list[Any]:
+    def run(self, arguments: Sequence[Any]) -> list[Any]:
         """The padded results and their lengths. Raises `GuardFailed` if they would be wrong."""
         if self._host_status:
             self._settle(self._host_status(arguments))
@@ -105,7 +105,7 @@ class DirectCall:
         if status[0]:
             raise GuardFailed(self._guards[status[0] - 1].failure(status[1:]))
 
-    def _prelude_for(self, kept: list[Any], with_guards: bool) -> Remembered | None:
+    def _prelude_for(self, kept: list[Any], with_guards: bool) -> Callable[..., Any] | None:
         """What gives `kept`, after it has settled the guards if that is asked for."""
         if not kept and not with_guards:
             return None
@@ -118,7 +118,7 @@ class DirectCall:
                 self._settle(np.asarray(results.pop()).tolist())
             return results
 
-        return Remembered(prelude, self._places_of(part))
+        return remembered(prelude, self._places_of(part))
 
     def _places_of(self, part: Part) -> list[int]:
         return [self._places[variable] for variable in part.inputs if variable in self._places]

@@ -11,6 +11,8 @@ from shapelens.compat.jax_jaxprs import body_of, is_jaxpr, leaves_of
 _MOST_KEPT_BYTES = 2**25
 # Below this, work takes less time than handing its result to the compiled function.
 _FEWEST_ENTRIES = 32
+_MOST_LIGHT_ENTRIES = 2**16
+_LIGHT = ("convert_element_type", "select_n")
 _COSTLY = frozenset({
     "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "bessel_i0e", "bessel_i1e",
     "cholesky", "cos", "cosh", "cumsum", "digamma", "dot_general", "eigh", "erf", "erf_inv", "erfc",
@@ -20,8 +22,17 @@ _COSTLY = frozenset({
 })  # fmt: skip
 
 
-def worth_keeping(part: Part, steady: Collection[Any]) -> list[Any]:
-    """The costly variables that depend on the `steady` inputs alone, and that the rest reads."""
+def worth_keeping(part: Part, steady: Collection[Any], has_guards: bool) -> list[Any]:
+    """Variables that depend on the `steady` inputs alone, and that the rest of `part` reads.
+
+    `has_guards` says that a call is made for each change of those inputs in any case.
+    """
+    if has_guards or _results_of(part, steady, with_light_work=False):
+        return _results_of(part, steady, with_light_work=True)
+    return []
+
+
+def _results_of(part: Part, steady: Collection[Any], with_light_work: bool) -> list[Any]:
     fixed, from_data = {*steady, *part.constants}, set(steady)
     costly: set[Any] = set()
     read: dict[Any, None] = {}
@@ -33,7 +44,8 @@ def worth_keeping(part: Part, steady: Collection[Any]) -> list[Any]:
         fixed.update(equation.outvars)
         if not from_data.isdisjoint(operands):  # XLA itself folds what only constants decide
             from_data.update(equation.outvars)
-            if not costly.isdisjoint(operands) or _is_costly(equation):
+            is_light = with_light_work and _is_light(equation)
+            if is_light or not costly.isdisjoint(operands) or _is_costly(equation):
                 costly.update(equation.outvars)
     kept, room = [], _MOST_KEPT_BYTES
     for variable in read:
@@ -41,6 +53,12 @@ def worth_keeping(part: Part, steady: Collection[Any]) -> list[Any]:
             kept.append(variable)
             room -= bytes_of(variable)
     return kept
+
+
+def _is_light(equation: Any) -> bool:
+    """Such as wrapping negative indices: no reason for a call of its own, but good to save."""
+    result = equation.outvars[0] if equation.primitive.name in _LIGHT else None
+    return result is not None and _FEWEST_ENTRIES <= result.aval.size <= _MOST_LIGHT_ENTRIES
 
 
 def _is_costly(equation: Any) -> bool:

@@ -12,7 +12,7 @@ from pytensor.tensor.type import TensorType
 
 from shapelens.backend.pytensor.needs import Needs, reads_only_shape
 from shapelens.backend.pytensor.reference import PythonFunction
-from shapelens.backend.remembered import Remembered
+from shapelens.backend.remembered import remembered
 from shapelens.fixes.plan import Plan
 
 
@@ -42,7 +42,7 @@ class Frozen:
         if not all(variable in places for variable in read):
             read = [variable for variable in graph_inputs(self.variables) if variable in places]
             self._compute = PythonFunction(read, self.variables)
-        self.constants = Remembered(self._constants, [places[variable] for variable in read])
+        self.constants = remembered(self._constants, [places[variable] for variable in read])
 
     def _constants(self, *read: Any) -> Constants:
         try:

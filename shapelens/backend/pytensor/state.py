@@ -95,13 +95,11 @@ class State:
 
     def run(self, executable: Executable, values: list[Any]) -> list[Any]:
         """Call an executable that takes `values` as they are, and apply its updates."""
-        if not self._updates:
-            return executable.direct(values)
         if places := executable.donatable:
             with lock:
                 if all(self._owns(place, values[place]) for place in places):
                     return self._run_donating(executable, values)
-        results = executable.direct(values)
+        results = executable.direct.run(values)
         self.write(results)
         return results
 

@@ -29,12 +29,14 @@ class Build:
     tracing: Tracing
     executable: Executable
     tree: Any  # of the results
+    options: Options
 
     def fix_at(self, place: Place, loops: Collection[Place] = ()) -> str:
         """The fix that mends `place`, where the state of `loops` decides a shape."""
         if any(need.place == place for need in self.plan.left_over):
             used = {site.fix for site in self.executable.staged.sites if is_at(site.where, place)}
-            return "dynamic_slice" if used == {"dynamic_slice"} else "masked"
+            is_window = used == {"dynamic_slice"} and self.options.allows("dynamic_slice")
+            return "dynamic_slice" if is_window else "masked"
         if self.plan.unrolled_loops & {place, *loops}:
             return "unroll"
         needs = self.plan.survey.needs
@@ -117,14 +119,14 @@ class Builder:
             # A window that overhangs is cut short, and only masking can do that.
             is_exact = plan.rung is Rung.EXACT
             strategy = Strategy(
-                windows=options.allows("dynamic_slice"),
+                windows=options.allows("dynamic_slice") or options.allows("masked"),
                 masked=options.allows("masked") or (is_exact and self._has_only_windows),
                 exact=is_exact,
                 bound=options.bound,
             )
             shapes = plan.survey.call.shapes
             executable = Executable(function, shapes, strategy, devices.resolve(options.device))
-        return Build(plan, tracing, executable, trees[-1])
+        return Build(plan, tracing, executable, trees[-1], options)
 
     @property
     def _has_only_windows(self) -> bool:

@@ -205,16 +205,13 @@ class Mender:
         return self._options.check and (done is None or done.status == "differs")
 
     def _checked(self, variant: Variant, call: Call) -> list[Any]:
-        held, expected = call.holding(variant.held), None
+        held = call.holding(variant.held)
         try:
-            if self._wants_check(variant):
-                variant.executable.start_compiling(*call.values)
-                expected = _outcome_of_reference(held)
             results = variant.executable(*call.values)
         except GuardFailed as failed:
             raise self._stuck_on(failed.failure, held) from None
-        if expected is not None:
-            check = self._checks[variant.fixes] = _compare(held, results, expected)
+        if self._wants_check(variant):
+            check = self._checks[variant.fixes] = _compare(held, results)
             if check.status == "differs":
                 self._variants.remove(variant)
                 raise Stuck(Trouble(kinds.DISAGREEMENT, Place(), check.message))
@@ -258,20 +255,15 @@ def _passed_over(stuck: Stuck, variant: Variant, spent: set[Rung]) -> Stuck:
     return stuck
 
 
-def _outcome_of_reference(call: Call) -> list[Any] | BaseException:
+def _compare(call: Call, results: list[Any]) -> Check:
     try:
-        return reference.run(call)
-    except (Exception, OutOfTime) as error:
-        return error
-
-
-def _compare(call: Call, results: list[Any], expected: list[Any] | BaseException) -> Check:
-    if isinstance(expected, Exception):
-        if found := trouble.mistake(expected):
-            raise Final(found)
-        return Check("skipped", f"Not checked: {reference.NAME} fails. {trouble.quote(expected)}")
-    if isinstance(expected, BaseException):  # out of time
-        return Check("skipped", str(expected))
+        expected = reference.run(call)
+    except OutOfTime as reason:
+        return Check("skipped", str(reason))
+    except Exception as error:
+        if found := trouble.mistake(error):
+            raise Final(found) from None
+        return Check("skipped", f"Not checked: {reference.NAME} fails. {trouble.quote(error)}")
     try:
         return reference.compare(call, results, expected)
     except OutOfTime as reason:
