@@ -13,21 +13,27 @@ from shapelens.backend.pytensor.rules.table import rule, run_stock
 from shapelens.backend.pytensor.values import as_array
 from shapelens.compat import pytensor_ops as ops
 
+_PRECISION = "highest"  # by default a GPU rounds float32 factors to 10 bits
+
 
 @rule(Dot, ops.Dot22)
 def _dot(op: Any, node: Any, left: Any, right: Any) -> Any:
     left, right = (as_array(value).astype(node.outputs[0].dtype) for value in (left, right))
     message = "The left side of this product has {} columns, and the right side {} rows."
     values.same_length(left.shape[-1], right.shape[0], message)
-    # By default a GPU rounds float32 factors to 10 bits.
-    return jnp.dot(left, right, precision="highest")
+    maker = node.inputs[0].owner
+    is_transposed = maker and tuple(getattr(maker.op, "new_order", ())) == (1, 0)
+    if is_transposed and node.inputs[1].type.shape[1:] == (1,):
+        # As in a gradient. For `x.T @ column` XLA copies `x`, and for this it does not.
+        return jnp.tensordot(right, left.T, (0, 0), precision=_PRECISION).T
+    return jnp.dot(left, right, precision=_PRECISION)
 
 
 @rule(Convolve1d)
 def _convolve(op: Any, node: Any, signal: Any, kernel: Any, is_full: Any) -> Any:
     signal, kernel = (as_array(value).astype(node.outputs[0].dtype) for value in (signal, kernel))
     mode = "full" if values.as_setting(is_full, "The mode of this convolution") else "valid"
-    return jnp.convolve(signal, kernel, mode, precision="highest")
+    return jnp.convolve(signal, kernel, mode, precision=_PRECISION)
 
 
 @rule(ops.Solve, ops.Eigh)
