@@ -431,3 +431,27 @@ def test_a_guard_may_read_an_array_of_one_integer():
     window = x[starts[0] : starts[0] + 3].sum()
     function = pytensor.function([x, starts], window, mode=shapelens.mode())
     assert [function(ROWS[0], [start]) for start in (0, 1, 2, 3)] == [3, 6, 5, 3]
+
+
+@pytest.mark.parametrize("borrow", [True, False])
+def test_one_call_is_enough_for_the_note(borrow):
+    array = ROWS.copy()
+    with shapelens.fixing():
+        pytensor.function([], pytensor.shared(array, borrow=borrow).sum(), mode="JAX")()
+    [report] = shapelens.last_reports()
+    assert ("on every call" in str(report)) == borrow
+
+
+@pytest.mark.gpu
+def test_a_table_and_its_updates_stay_on_a_gpu(uploads):
+    if jax.default_backend() != "gpu":
+        pytest.skip("JAX sees no GPU")
+    table = pytensor.shared(np.zeros((2**18, 4)))
+    add, function = warmed(adder(table, shapelens.mode(device="gpu"))), reader(table, device="gpu")
+    add()
+    uploads.clear()
+    add()
+    assert function(0) == 8 * (WARM + 2)
+    assert not uploads
+    assert add.vm.inputs[0][0].device.platform == "gpu"
+    assert table.get_value().mean() == WARM + 2

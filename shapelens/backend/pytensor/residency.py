@@ -100,6 +100,14 @@ class Resident:
             self.doubt = Doubt.UPDATED if self._has_host_writers else None
             self.source = value
 
+    def find_doubt(self, census: Census) -> Doubt | None:
+        """`doubt`, also for a small array that only one call has seen."""
+        with lock:
+            is_unsettled = self._was_passed and self.source is None and not self.doubt
+            if is_unsettled and isinstance(self.cell[0], np.ndarray):
+                return Doubt.BORROWED if self._is_borrowed(census, True) else None
+            return self.doubt
+
     def forget_deleted(self) -> None:
         """After a call that may have consumed a copy, and has given nothing in its place."""
         self.copies = {key: copy for key, copy in self.copies.items() if not copy.is_deleted()}

@@ -105,9 +105,10 @@ class State:
 
     def doubts(self) -> Iterator[tuple[Any, Doubt]]:
         """The variables that are uploaded on every call, and why."""
-        for place, resident in self._residents.items():
-            if resident.doubt and not self._is_trusted:
-                yield self._variables[place], resident.doubt
+        census = Census()
+        for place, resident in () if self._is_trusted else self._residents.items():
+            if doubt := resident.find_doubt(census):
+                yield self._variables[place], doubt
 
     def _owns(self, place: int, value: Any) -> bool:
         resident = self._residents.get(place)
