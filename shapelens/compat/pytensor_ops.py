@@ -38,6 +38,7 @@ Ger = _find("Ger", "tensor.blas", "tensor.blas.ger")
 Dot22 = _find("Dot22", "tensor.blas", "tensor.blas.gemm")
 Dot22Scalar = _find("Dot22Scalar", "tensor.blas", "tensor.blas.gemm")
 Solve = _find("Solve", "tensor.linalg.solvers.general", "tensor.slinalg")
+Eigvalsh = _find("Eigvalsh", "tensor.linalg.decomposition.eigen", "tensor.slinalg")
 Eigh = _find("Eigh", "tensor.linalg.decomposition.eigen", "tensor.nlinalg")
 
 READS = (subtensor.Subtensor, subtensor.AdvancedSubtensor, AdvancedSubtensor1)

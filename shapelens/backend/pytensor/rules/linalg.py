@@ -53,6 +53,15 @@ def _from_one_triangle(op: Any, node: Any, *inputs: Any) -> Any:
     return results if len(node.outputs) > 1 else results[0]
 
 
+@rule(ops.Eigvalsh)
+def _eigenvalues(op: Any, node: Any, *inputs: Any) -> Any:
+    """PyTensor 2's stock version takes no matrix that comes alone."""
+    if len(inputs) > 1:
+        return run_stock(node, inputs)[0]
+    matrix = as_array(inputs[0]).astype(node.outputs[0].dtype)
+    return jnp.linalg.eigvalsh(matrix, "L" if op.lower else "U", symmetrize_input=False)
+
+
 # The BLAS Ops appear only in a function that was compiled for the C backend.
 
 
