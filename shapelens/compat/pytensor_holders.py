@@ -34,7 +34,7 @@ class Census:
     _has_collected = False
 
     def holders_of(self, cell: Cell) -> list[Holder]:
-        return self._by_cell.get(id(cell), [])
+        return [self._holder(*use) for use in self._uses.get(id(cell), [])]
 
     @property
     def is_complete(self) -> bool:
@@ -60,51 +60,49 @@ class Census:
         return [*generated, *_left_by_failed_call()]
 
     @cached_property
-    def _by_cell(self) -> dict[int, list[Holder]]:
-        found: dict[int, list[Holder]] = {}
+    def _functions(self) -> list[Function]:
         referrers = gc.get_referrers(*_with_subclasses(Function))
-        functions = [f for f in referrers if issubclass(type(f), Function) and hasattr(f, "maker")]
-        of_eval = _cached_by_eval([f for f in functions if _is_on_host(f) and not f.trust_input])
-        for function in functions:
-            for holder in _holders(function, id(function) in of_eval):
-                found.setdefault(id(cell_of(holder.container)), []).append(holder)
+        return [f for f in referrers if issubclass(type(f), Function) and hasattr(f, "maker")]
+
+    @cached_property
+    def _uses(self) -> dict[int, list[tuple[Function, int]]]:
+        """By the id of a cell, each function that has it as an input, and that input's place."""
+        found: dict[int, list[tuple[Function, int]]] = {}
+        for function in self._functions:
+            for place, container in enumerate(function.input_storage):
+                found.setdefault(id(cell_of(container)), []).append((function, place))
         return found
+
+    def _holder(self, function: Function, place: int) -> Holder:
+        maker, container = function.maker, function.input_storage[place]
+        if isinstance(maker.linker, JAXLinker):
+            return Holder(container, False, None)
+        # A borrowed output can be a view of any input.
+        lends = any(output.borrow for output in maker.outputs[: _returned(maker)])
+        if maker.inputs[place].update is not None or maker.inputs[place].mutable or lends:
+            return Holder(container, True, Access.UPDATE)
+        if not function.trust_input and id(function) in self._cached_by_eval:
+            return Holder(container, False, Access.COPY)
+        return Holder(container, True, None)
+
+    @cached_property
+    def _cached_by_eval(self) -> set[int]:
+        """`Variable.eval` keeps its functions for good, in a dict, by their inputs and options."""
+        # Each object that is looked for slows the search, and few functions have shared inputs.
+        sharing = [f for f in self._functions if any(spec.shared for spec in f.maker.inputs)]
+        caches = [found for found in gc.get_referrers(*sharing) if type(found) is dict]
+        return {
+            id(function)
+            for cache in caches
+            for key, function in list(cache.items())
+            if type(key) is tuple and tuple(map(type, key)) == (tuple, tuple)
+        }
 
 
 def _with_subclasses(base: Any) -> Iterator[type]:
     yield base
     for subclass in base.__subclasses__():
         yield from _with_subclasses(subclass)
-
-
-def _is_on_host(function: Function) -> bool:
-    return not isinstance(function.maker.linker, JAXLinker)
-
-
-def _cached_by_eval(functions: list[Function]) -> set[int]:
-    """`Variable.eval` keeps its functions for good, in a dict, by their inputs and options."""
-    if not functions:
-        return set()
-    caches = [found for found in gc.get_referrers(*functions) if type(found) is dict]
-    return {
-        id(function)
-        for cache in caches
-        for key, function in list(cache.items())
-        if type(key) is tuple and tuple(map(type, key)) == (tuple, tuple)
-    }
-
-
-def _holders(function: Function, is_of_eval: bool) -> Iterator[Holder]:
-    maker, on_host = function.maker, _is_on_host(function)
-    # A borrowed output can be a view of any input.
-    lends = any(output.borrow for output in maker.outputs[: _returned(maker)])
-    for spec, container in zip(maker.inputs, function.input_storage, strict=True):
-        if on_host and (spec.update is not None or spec.mutable or lends):
-            yield Holder(container, True, Access.UPDATE)
-        elif is_of_eval and not function.trust_input:
-            yield Holder(container, False, Access.COPY)
-        else:
-            yield Holder(container, on_host, None)
 
 
 def _returned(maker: Any) -> int:
