@@ -229,10 +229,12 @@ print(json.dumps(devices))
 def test_chains_run_on_the_chosen_devices_with_progress_bars():
     runs = [("auto", "parallel"), ("cpu:1", "parallel"), ("cpu:1", "sequential")]
     flags = {"XLA_FLAGS": "--xla_force_host_platform_device_count=2", "PYTENSOR_FLAGS": "cxx="}
+    # NumPyro shows no bars where it finds either of these.
+    environment = {k: v for k, v in os.environ.items() if k not in ("CI", "PYTEST_XDIST_WORKER")}
     done = subprocess.run(
         [sys.executable, "-c", CHAINS, json.dumps(runs)],
         cwd=Path(__file__).parents[2],
-        env=os.environ | flags | {"JAX_PLATFORMS": "cpu"},
+        env=environment | flags | {"JAX_PLATFORMS": "cpu"},
         capture_output=True,
         text=True,
     )

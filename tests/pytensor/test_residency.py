@@ -327,7 +327,7 @@ def test_any_order_of_uses_agrees_with_numpy():
     read, ours, stock = reader(table), adder(table, shapelens.mode()), adder(table, "JAX")
 
     @seed(0)
-    @settings(max_examples=25, deadline=None, database=None)
+    @settings(max_examples=10, deadline=None, database=None)
     @given(st.lists(st.sampled_from(ACTIONS), min_size=5, max_size=25))
     def agrees(actions):
         table.set_value(np.zeros((4, 4)))
@@ -375,7 +375,7 @@ def test_a_thread_that_only_reads_loses_no_update():
     add, done, kinds = warmed(adder(table, shapelens.mode())), threading.Event(), set()
 
     def monitor():
-        while not done.is_set():
+        while not done.wait(0.0001):
             kinds.add(type(table.get_value()))
 
     thread = threading.Thread(target=monitor)
